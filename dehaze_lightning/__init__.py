@@ -1,0 +1,26 @@
+"""Image dehazing research on PyTorch Lightning and Hydra."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from dehaze_lightning.errors import DehazeError
+
+if TYPE_CHECKING:
+    from dehaze_lightning.inference.dehazer import Dehazer
+
+__all__ = ["DehazeError", "load"]
+
+
+def load(model: str | PathLike[str], *, device: str = "auto", trust: Sequence[str] = ()) -> Dehazer:
+    """Open a run folder, a `.ckpt` or `.safetensors` file, or `identity`, as a function from image to image.
+
+    `trust` names the packages, other than this one, whose network classes the file may use.
+    """
+    # Imported here so that importing the package, and with it `dehaze --help`, does not load torch.
+    from dehaze_lightning.inference.dehazer import Dehazer
+    from dehaze_lightning.inference.weights import open_network
+
+    return Dehazer(open_network(model, trust=trust), device=device)

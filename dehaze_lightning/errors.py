@@ -1,0 +1,21 @@
+"""Failures that a user can cause and cure. The command line prints these without a traceback."""
+
+
+class DehazeError(Exception):
+    """The message names the cause and, where there is one, the cure."""
+
+
+class ConfigError(DehazeError):
+    """A setting is unknown, out of range or unusable with another."""
+
+
+class DataError(DehazeError):
+    """An image or a data folder cannot be used as it is."""
+
+
+class WeightsError(DehazeError):
+    """A model cannot be found or opened."""
+
+
+class RunError(DehazeError):
+    """A run cannot start or go on."""

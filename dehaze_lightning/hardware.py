@@ -1,0 +1,40 @@
+"""Which device to use, and what it does fastest."""
+
+import os
+import platform
+
+import torch
+
+from dehaze_lightning.errors import ConfigError
+
+
+def pick_device(name: str) -> torch.device:
+    """`name` is `auto`, `cpu`, `gpu`, `cuda` or `mps`."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    wanted = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(name, [name])
+    for kind in wanted:
+        if present.get(kind):
+            return torch.device(kind)
+    choices = ", ".join(kind for kind, here in present.items() if here)
+    raise ConfigError(f"This machine has no '{name}' device. Choose from: auto, {choices}.")
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def describe_hardware(device: torch.device) -> dict[str, object]:
+    return {
+        "system": platform.platform(),
+        "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+    }

@@ -1,0 +1,62 @@
+"""Finding, reading and writing image files."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dehaze_lightning.errors import DataError
+from dehaze_lightning.images.pixels import to_depth
+from dehaze_lightning.storage import write_bytes
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our errors name the file; OpenCV's do not
+
+
+def is_image_name(name: str) -> bool:
+    """Hidden files are not images: macOS leaves a `._x.png` beside each `x.png`."""
+    return not name.startswith(".") and name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def walk(root: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[tuple[Path, list[str]]]:
+    """Each visible folder from `root` down with its file names, in sorted order. Links are followed, but not loops."""
+
+    def visit(folder: Path, ancestors: frozenset[Path]) -> Iterator[tuple[Path, list[str]]]:
+        real = folder.resolve()
+        if real in ancestors:
+            return
+        with os.scandir(folder) as scan:
+            entries = sorted((entry.name, entry.is_dir()) for entry in scan)
+        yield folder, [name for name, is_folder in entries if not is_folder]
+        for name, is_folder in entries:
+            if is_folder and not name.startswith((".", "__MACOSX", "@eaDir")) and not skip(folder / name):
+                yield from visit(folder / name, ancestors | {real})
+
+    return visit(root, frozenset())
+
+
+def find_images(root: Path, skip: Callable[[Path], bool] = lambda _: False) -> list[Path]:
+    return [folder / name for folder, names in walk(root, skip) for name in names if is_image_name(name)]
+
+
+def read_image(path: Path) -> np.ndarray:
+    """The image as it is displayed: EXIF rotation applied, bit depth kept, alpha dropped."""
+    try:
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}") from error
+    except cv2.error:
+        image = None
+    if image is None:
+        raise DataError(f"{path} cannot be decoded: it is empty, cut short, too large or not an image")
+    return image
+
+
+def write_png(path: Path, image: np.ndarray) -> None:
+    """Float images are stored in 16 bits."""
+    stored = image if image.dtype == np.uint8 else to_depth(image, np.dtype(np.uint16))
+    _, encoded = cv2.imencode(".png", cv2.cvtColor(stored, cv2.COLOR_RGB2BGR))
+    write_bytes(path, encoded.tobytes())

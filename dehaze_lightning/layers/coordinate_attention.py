@@ -1,0 +1,25 @@
+"""Coordinate attention (Hou et al.), from equations 4-9 of the CCDF-gUNet paper."""
+
+import torch
+from torch import Tensor, nn
+
+from dehaze_lightning.layers.parts import zeroed
+
+
+class CoordinateAttention(nn.Module):
+    """Weights each channel by one gate per row and one per column.
+
+    Each gate is doubled, so that it starts at 1 and the block starts as the identity.
+    """
+
+    def __init__(self, channels: int, *, scale: int = 1, reduction: int = 32) -> None:
+        super().__init__()
+        hidden = max(8, channels // reduction)
+        self.squeeze = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.BatchNorm2d(hidden), nn.Sigmoid())
+        self.row_gate = zeroed(nn.Conv2d(hidden, channels, 1))
+        self.column_gate = zeroed(nn.Conv2d(hidden, channels, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        profiles = torch.cat([x.mean(3), x.mean(2)], dim=2).unsqueeze(3)  # (batch, channels, height + width, 1)
+        rows, columns = self.squeeze(profiles).split(list(x.shape[2:]), dim=2)
+        return x * (2 * self.row_gate(rows).sigmoid()) * (2 * self.column_gate(columns).sigmoid()).transpose(2, 3)

@@ -1,0 +1,76 @@
+"""Writing files so that a crash leaves either the old contents or the new, never a mixture."""
+
+import csv
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from platformdirs import user_cache_path
+
+from dehaze_lightning.errors import DehazeError
+
+# Stored in checkpoints, weights, config.yaml and result.json. Raising it needs a migration for each of them.
+FORMAT_VERSION = 1
+
+
+def check_format(version: object, source: Path) -> None:
+    if version != FORMAT_VERSION:
+        raise DehazeError(
+            f"{source} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade dehaze-lightning."
+        )
+
+
+def cache_folder() -> Path:
+    """Holds only what can be computed again."""
+    return Path(os.environ.get("DEHAZE_CACHE_DIR") or user_cache_path("dehaze-lightning"))
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, because a rename is atomic only within one file system."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clear what a killed process left in a folder that no one else is writing to."""
+    for leftover in folder.rglob(".*.partial"):
+        leftover.unlink()
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()
