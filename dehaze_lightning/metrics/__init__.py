@@ -1,0 +1,1 @@
+"""Scores of a dehazed image against the clear one."""
