@@ -1,0 +1,65 @@
+"""The public sets: how to recognise each, and which numbered scenes it customarily holds out."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from dehaze_lightning.data.folders.names import words
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    title: str
+    folder_pattern: str  # matched against a path's words, joined by spaces
+    file_pattern: str | None = None
+    val_scenes: range = range(0)
+    test_scenes: range = range(0)
+    sizes: str = ""  # for users to compare with their copy
+
+    def customary_part(self, clear_stem: str) -> str | None:
+        number = re.search(r"\d+", clear_stem)
+        if number is None or not self.test_scenes:
+            return None
+        return "test" if int(number[0]) in self.test_scenes else "val" if int(number[0]) in self.val_scenes else "train"
+
+
+PUBLIC_SETS = {
+    "i_haze": PublicSet(
+        "I-HAZE", "i ?haz[ey]", r"\d+_indoor_(hazy|gt)", range(26, 31), range(31, 36), "30 or 35 pairs"
+    ),
+    "o_haze": PublicSet("O-HAZE", "o ?haz[ey]", r"\d+_outdoor_(hazy|gt)", range(36, 41), range(41, 46), "45 pairs"),
+    "nh_haze": PublicSet("NH-HAZE", "nh ?haz[ey]|(train|valid) nh", None, range(46, 51), range(51, 56), "55 pairs"),
+    "dense_haze": PublicSet(
+        "Dense-Haze", "dense ?haze|(train|valid) dense", None, range(46, 51), range(51, 56), "55 pairs"
+    ),
+    "haze4k": PublicSet("Haze4K", "haze 4 k", sizes="3,000 training and 1,000 test pairs"),
+    "reside_6k": PublicSet("RESIDE-6K", "reside 6 k", sizes="6,000 training and 1,000 test pairs"),
+    "reside_indoor": PublicSet(
+        "RESIDE indoor",
+        "its|nyuhaze 500|(sots|reside) in(door)?|(train|valid) indoor",
+        sizes="13,990 ITS pairs (110,000 in an older release, which scores differently) and 500 SOTS pairs",
+    ),
+    "reside_outdoor": PublicSet(
+        "RESIDE outdoor",
+        "ots|(sots|reside) out(door)?|(train|valid) outdoor",
+        sizes="313,950 OTS pairs (72,135 in a smaller release) and 500 SOTS pairs",
+    ),
+    "rshaze": PublicSet("RSHaze", "rs ?haze"),
+}
+
+# SOTS indoor's clear images have a 10-pixel border that its hazy images lack.
+BORDERED_SIZE, TRIMMED_SIZE, BORDER = (480, 640), (460, 620), 10
+
+
+def recognise(folder: PurePath, file_stem: str) -> str | None:
+    """The set that a file's name points to or, failing that, the last one that its folder's path names."""
+    for name, known in PUBLIC_SETS.items():
+        if known.file_pattern and re.fullmatch(known.file_pattern, file_stem, re.IGNORECASE):
+            return name
+    text = " ".join(words(folder))
+    mentions = [
+        (match.start(), name)
+        for name, known in PUBLIC_SETS.items()
+        for match in re.finditer(rf"\b({known.folder_pattern})\b", text)
+    ]
+    return max(mentions)[1] if mentions else None

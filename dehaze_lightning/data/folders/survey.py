@@ -1,0 +1,181 @@
+"""One look at a data folder: its pairs, the parts that they came in, and all that is wrong with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from dehaze_lightning.data.folders.layouts import Subset, find_subsets, given_subset
+from dehaze_lightning.data.folders.names import folder_part
+from dehaze_lightning.data.folders.pairing import match_files
+from dehaze_lightning.data.folders.public_sets import BORDER, BORDERED_SIZE, PUBLIC_SETS, TRIMMED_SIZE
+from dehaze_lightning.data.pairs import PARTS, Cutter, Reader
+from dehaze_lightning.data.probing import Probe, probe_files, probe_image
+from dehaze_lightning.data.scenes import group_scenes
+from dehaze_lightning.errors import ConfigError, DataError
+from dehaze_lightning.images.files import read_image
+from dehaze_lightning.metrics.ssim import WINDOW
+from dehaze_lightning.terminal import counted, listing
+
+
+@dataclass(frozen=True, slots=True)
+class FilePair:
+    name: str
+    scene: str
+    size: tuple[int, int]
+    content: str
+    hazy: Path
+    clear: Path
+    bordered: bool
+
+    def whole(self, read: Reader) -> tuple[np.ndarray, np.ndarray]:
+        hazy, clear = read(self.hazy), _trim(read(self.clear)) if self.bordered else read(self.clear)
+        if not hazy.shape[:2] == clear.shape[:2] == self.size:
+            raise DataError(f"{self.hazy} or its clear image has changed size since it was checked.")
+        return hazy, clear
+
+    def sample(self, read: Reader, cut: Cutter, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        hazy, clear = cut(self.whole(read))
+        return hazy, clear
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where the user said that the data is."""
+
+    root: Path | None = None
+    hazy: Path | None = None  # relative to `root`, if there is one
+    clear: Path | None = None
+    test_root: Path | None = None
+    public_set: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.hazy is None) != (self.clear is None) or (self.root is None and self.hazy is None):
+            raise ConfigError("Say where the data is: a root folder (data.root), or both a hazy and a clear folder.")
+        if self.public_set is not None and self.public_set not in PUBLIC_SETS:
+            raise ConfigError(f"Unknown set '{self.public_set}'. Choose from: {', '.join(PUBLIC_SETS)}.")
+
+    def find(self) -> tuple[list[Subset], list[Path]]:
+        root = self.root or Path()
+        strays: list[Path] = []
+        if self.hazy and self.clear:
+            subsets = [given_subset(root / self.hazy, root / self.clear)]
+        else:
+            subsets, strays = find_subsets(root, self.public_set)
+        if self.test_root:
+            tests, more_strays = find_subsets(self.test_root, self.public_set)
+            subsets += [replace(subset, root=self.test_root.parent, part="test") for subset in tests]
+            strays += more_strays
+        return subsets, strays
+
+
+@dataclass
+class Survey:
+    layout: str
+    strays: list[Path]
+    parts: dict[str, list[FilePair]] = field(default_factory=lambda: {part: [] for part in PARTS})
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def pairs(self) -> list[FilePair]:
+        return [pair for pairs in self.parts.values() for pair in pairs]
+
+    def check(self, *, skip_faulty: bool, option: str) -> None:
+        """Refuse faulty files, unless the user has asked, with `option`, to go on without them."""
+        if self.faults and not (skip_faulty and self.pairs):
+            cure = f" Mend them, or leave them out with {option}." if self.pairs else ""
+            raise DataError(
+                f"The data has {counted(len(self.faults), 'fault')}; `dehaze audit` lists all.{cure}\n"
+                + listing(self.faults)
+            )
+        self.notes += [f"Left out: {fault}" for fault in self.faults]
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    subset: Subset
+    hazy: Path
+    clear: Path
+    part: str
+
+
+def survey_folder(location: Location, *, prefer_test: bool = False) -> Survey:
+    """With `prefer_test`, a set that has a test part is read no further than that."""
+    subsets, strays = location.find()
+    name = location.public_set or next((subset.public_set for subset in subsets if subset.public_set), None)
+    known = PUBLIC_SETS[name] if name else None
+    layout = ", ".join(map(str, subsets[:4])) + (f" and {len(subsets) - 4} more" if len(subsets) > 4 else "")
+    survey = Survey(f"{known.title}: {layout}" if known else layout, strays)
+
+    matches: list[_Match] = []
+    unpaired: list[tuple[str | None, str]] = []
+    for subset in subsets:
+        files, faults = match_files(subset)
+        parts = {folder: _folder_part(subset, folder) for folder in {subset.hazy.folder, *(f.parent for f in files)}}
+        unpaired += [(parts[subset.hazy.folder], fault) for fault in faults]
+        for hazy, clear in files.items():
+            part = parts[hazy.parent] or (known and known.customary_part(clear.stem)) or "train"
+            matches.append(_Match(subset, hazy, clear, part))
+    if known and known.sizes:
+        survey.notes.append(f"Found {counted(len(matches), 'pair')}; a full copy of {known.title} has {known.sizes}.")
+    if prefer_test and any(match.part == "test" for match in matches):
+        matches = [match for match in matches if match.part == "test"]
+        unpaired = [(part, fault) for part, fault in unpaired if part in ("test", None)]
+    survey.faults += [fault for _, fault in unpaired]
+    _inspect(matches, survey)
+    return survey
+
+
+def _folder_part(subset: Subset, folder: Path) -> str | None:
+    if subset.part is None and (folder.parent / "val_list.txt").is_file():
+        return "test"  # DeHamer's `valid_*` folders hold each set's customary test scenes
+    return subset.part or folder_part(folder.relative_to(subset.root))
+
+
+def _inspect(matches: Sequence[_Match], survey: Survey) -> None:
+    """Decode the files, and add each match to the survey as a pair or as a fault."""
+    hazy_probes = probe_files((match.hazy for match in matches), thumbnail=False)
+    clear_probes = probe_files((match.clear for match in matches), thumbnail=True)
+    survey.faults += [
+        probe for probes in (hazy_probes, clear_probes) for probe in probes.values() if isinstance(probe, str)
+    ]
+
+    usable: list[tuple[_Match, Probe, Probe]] = []
+    trimmed: dict[Path, Probe] = {}
+    for match in matches:
+        hazy, clear = hazy_probes[match.hazy], clear_probes[match.clear]
+        if isinstance(hazy, str) or isinstance(clear, str):
+            continue
+        if (hazy.size, clear.size) == (TRIMMED_SIZE, BORDERED_SIZE):
+            if match.clear not in trimmed:
+                trimmed[match.clear] = probe_image(_trim(read_image(match.clear)), thumbnail=True)
+            clear = trimmed[match.clear]
+        if hazy.size != clear.size:
+            survey.faults.append(
+                f"{match.hazy} is {hazy.width}x{hazy.height}, but {match.clear} is {clear.width}x{clear.height}"
+            )
+        elif min(hazy.size) < WINDOW:
+            survey.faults.append(f"{match.hazy} is {hazy.width}x{hazy.height}, and SSIM needs {WINDOW} pixels a side")
+        else:
+            usable.append((match, hazy, clear))
+    if trimmed:
+        survey.notes.append(f"Trimmed SOTS indoor's {BORDER}-pixel border from {counted(len(trimmed), 'clear image')}.")
+
+    scenes = group_scenes({match.subset.name(match.clear): clear for match, _, clear in usable})
+    for match, hazy, clear in usable:
+        pair = FilePair(
+            name=match.subset.name(match.hazy),
+            scene=scenes[match.subset.name(match.clear)],
+            size=hazy.size,
+            content=f"{hazy.digest}:{clear.digest}",
+            hazy=match.hazy,
+            clear=match.clear,
+            bordered=clear is trimmed.get(match.clear),
+        )
+        survey.parts[match.part].append(pair)
+
+
+def _trim(clear: np.ndarray) -> np.ndarray:
+    return clear[BORDER:-BORDER, BORDER:-BORDER]

@@ -1,0 +1,1 @@
+"""Synthetic haze, by the atmospheric scattering model: hazy = clear * t + airlight * (1 - t)."""

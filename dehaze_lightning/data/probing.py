@@ -1,0 +1,107 @@
+"""Decoding every file once before training, to learn its size and content or why it cannot be used."""
+
+import base64
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from dehaze_lightning.data.pairs import digest
+from dehaze_lightning.errors import DataError
+from dehaze_lightning.hardware import usable_cores
+from dehaze_lightning.images.files import read_image
+from dehaze_lightning.images.pixels import UINT8, check_range, to_depth
+from dehaze_lightning.storage import cache_folder, write_text
+from dehaze_lightning.terminal import with_progress
+
+THUMBNAIL_SIDE = 12
+_CACHE = "probes-1"
+_BATCH = 4096  # files handed to the threads at a time
+
+
+class Probe(NamedTuple):
+    height: int
+    width: int
+    digest: str  # of the decoded pixels
+    thumbnail: str  # base64, empty unless asked for
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def thumbnail_pixels(self) -> np.ndarray:
+        return np.frombuffer(base64.b64decode(self.thumbnail), np.uint8).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+
+
+def probe_image(image: np.ndarray, *, thumbnail: bool) -> Probe:
+    small = b""
+    if thumbnail:
+        small = to_depth(cv2.resize(image, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), UINT8).tobytes()
+    height, width = image.shape[:2]
+    return Probe(height, width, digest(np.ascontiguousarray(image).data), base64.b64encode(small).decode())
+
+
+def probe_files(paths: Iterable[Path], *, thumbnail: bool) -> dict[Path, Probe | str]:
+    """Each file's probe, or what is wrong with it. A file is decoded again only after it changes."""
+    folders = defaultdict(list)
+    for path in dict.fromkeys(paths):
+        folders[path.parent].append(path)
+    results: dict[Path, Probe | str] = {}
+    with ThreadPoolExecutor(min(usable_cores(), 16)) as pool:
+        for folder, files in folders.items():
+            results |= _probe_folder(folder, files, pool, thumbnail=thumbnail)
+    return results
+
+
+def _probe_folder(
+    folder: Path, files: list[Path], pool: ThreadPoolExecutor, *, thumbnail: bool
+) -> dict[Path, Probe | str]:
+    cache = cache_folder() / _CACHE / f"{digest(bytes(folder.resolve()))}{'-thumbnails' if thumbnail else ''}.json"
+    known = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(cache.read_bytes())
+    stamps = {path: _stamp(path) for path in files}
+    results: dict[Path, Probe | str] = {
+        path: Probe(*entry[1:]) for path in files if (entry := known.get(path.name)) and entry[0] == stamps[path]
+    }
+    new = [path for path in files if path not in results]
+    if not new:
+        return results
+    probe = partial(_probe_file, thumbnail=thumbnail)
+    probes = (result for start in range(0, len(new), _BATCH) for result in pool.map(probe, new[start : start + _BATCH]))
+    try:
+        for result, path in zip(with_progress(probes, "Checking images", len(new)), new, strict=True):
+            results[path] = result
+            if isinstance(result, Probe):
+                known[path.name] = [stamps[path], *result]
+    finally:
+        with suppress(OSError):  # a cache that cannot be written costs only time
+            write_text(cache, json.dumps(known))
+    return results
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _probe_file(path: Path, *, thumbnail: bool) -> Probe | str:
+    try:
+        image = read_image(path)
+    except DataError as error:
+        return str(error)
+    try:
+        check_range(image)
+    except DataError as error:
+        return f"{path}: {error}"
+    return probe_image(image, thumbnail=thumbnail)
