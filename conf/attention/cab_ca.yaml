@@ -1,0 +1,3 @@
+defaults:
+  - cab
+  - ca

@@ -1,0 +1,74 @@
+defaults:
+  - _self_
+  - data: demo
+  # A model replaces these four with its own paper's choices, and the command line replaces those.
+  - attention: none
+  - conv: standard
+  - loss: l1
+  - recipe: quick
+  - model: ccdf_gunet_nano
+  - logger: wandb
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0 # for the initial weights, the sample order and the augmentation; never for the split
+protocol: standard # how images are scored: standard or gunet
+
+runs_dir: runs
+run_dir: null # by default, a folder under runs_dir named for the run's choices and id
+sweep_dir: ${runs_dir}/sweeps/${now:%Y%m%d-%H%M%S} # for Hydra's record of a multirun
+resume: null # a run folder to continue, with its own settings
+rerun: false # archive what the run folder holds, and train afresh
+
+data: # the recipe adds crop, batch_size, augment and val_crop
+  val_pairs: 500 # validate on at most this many, evenly spaced; null for all
+  workers: auto
+  cache_mb: 2048 # for decoded training images
+
+trainer: # the recipe adds gradient_clip_val
+  max_steps: null # either of these rescales the whole recipe
+  max_epochs: null
+  val_every_steps: null # by default from the recipe, and at least 100
+  log_every_n_steps: 10
+  accumulate_grad_batches: 1 # multiplies data.batch_size
+  accelerator: auto # cpu, cuda or mps
+  devices: 1
+  precision: auto # 32-true, bf16-mixed or 16-mixed
+  memory_format: auto # channels_last or contiguous
+  activation_checkpointing: auto # true or false
+  enable_progress_bar: true
+
+checkpoint: # last.ckpt is also saved at each validation, and on Ctrl-C or SIGTERM
+  every_steps: null
+  every_minutes: 10
+
+choices: # labels only
+  model: ${hydra:runtime.choices.model}
+  attention: ${hydra:runtime.choices.attention}
+  conv: ${hydra:runtime.choices.conv}
+  loss: ${hydra:runtime.choices.loss}
+  recipe: ${hydra:runtime.choices.recipe}
+  data: ${hydra:runtime.choices.data}
+  experiment: ${hydra:runtime.choices.experiment}
+
+hydra: # runs keep their own folders, so Hydra writes none
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${sweep_dir}
+    subdir: .
+  help:
+    template: |
+      Usage: dehaze train [-m] [GROUP=OPTION]... [KEY=VALUE]...
+
+        dehaze train model=ccdf_gunet data=haze4k data.root=~/Haze4K
+        dehaze train data=folder data.root=pairs trainer.max_steps=2000
+        dehaze train -m attention=none,cab_ca loss=l1,fusion seed=0,1,2
+        dehaze train resume=RUN_DIR
+
+      Groups:
+      $APP_CONFIG_GROUPS
+      Settings, for the options given:
+      $CONFIG

@@ -1,0 +1,5 @@
+defaults:
+  - folder
+  - _self_
+
+public_set: reside_outdoor

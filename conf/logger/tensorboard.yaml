@@ -1,0 +1,1 @@
+_target_: dehaze_lightning.training.dashboards.tensorboard.TensorBoardDashboard

@@ -1,0 +1,7 @@
+_target_: dehaze_lightning.training.dashboards.weights_and_biases.WandbDashboard
+project: ${oc.env:WANDB_PROJECT,dehaze-lightning}
+entity: null
+group: null
+tags: []
+mode: auto # online if you are logged in, else offline; or offline, or disabled
+timeout: 30 # seconds to wait for the server at the start; ten times that for uploads at the end

@@ -1,0 +1,3 @@
+l1:
+  _target_: torch.nn.L1Loss
+  weight: 1.0

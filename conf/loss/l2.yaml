@@ -1,0 +1,3 @@
+l2:
+  _target_: torch.nn.MSELoss
+  weight: 1.0

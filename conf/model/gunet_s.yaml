@@ -1,0 +1,9 @@
+# @package _global_
+# gUNet-S (Song et al.).
+defaults:
+  - override /recipe: gunet
+
+model:
+  _target_: dehaze_lightning.networks.gunet.GUNet
+  width: 24
+  depth: 4

@@ -1,0 +1,1 @@
+"""The `dehaze` command. Heavy libraries are imported inside each command, so that `--help` is instant."""

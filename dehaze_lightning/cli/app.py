@@ -1,0 +1,36 @@
+"""The commands, and how their failures reach the user."""
+
+import os
+import sys
+
+import typer
+
+from dehaze_lightning.cli.audit import audit
+from dehaze_lightning.cli.evaluate import evaluate
+from dehaze_lightning.cli.models import models
+from dehaze_lightning.cli.predict import predict
+from dehaze_lightning.cli.train import train
+from dehaze_lightning.errors import DehazeError
+
+app = typer.Typer(
+    help="Train, score and use image dehazing networks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+# Everything after `train`, --help included, belongs to Hydra.
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
+app.command("eval")(evaluate)
+app.command()(predict)
+app.command()(audit)
+app.command()(models)
+
+
+def main() -> None:
+    try:
+        app(prog_name="dehaze")
+    except (DehazeError, OSError) as error:
+        if os.environ.get("DEHAZE_TRACEBACK"):
+            raise
+        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]))

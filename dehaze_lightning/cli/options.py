@@ -1,0 +1,30 @@
+"""Arguments that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _home(path: Path | None) -> Path | None:
+    """Shells do not expand the `~` of `--hazy=~/x`."""
+    return path and path.expanduser()
+
+
+DataDir = Annotated[
+    Path | None, typer.Argument(metavar="DATA_DIR", help="A folder of pairs, in any known layout.", callback=_home)
+]
+HazyDir = Annotated[Path | None, typer.Option("--hazy", help="The hazy folder, in another layout.", callback=_home)]
+ClearDir = Annotated[Path | None, typer.Option("--clear", help="The clear folder, in another layout.", callback=_home)]
+SetName = Annotated[str | None, typer.Option("--set", help="Read the folder as this public set, such as nh_haze.")]
+Model = Annotated[str, typer.Option(help="A run folder, a .ckpt or .safetensors file, or `identity`.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Trust = Annotated[
+    list[str] | None, typer.Option(metavar="PACKAGE", help="Let the model use network classes from this package.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def print_json(document: Any) -> None:
+    typer.echo(json.dumps(document, indent=2, allow_nan=False))

@@ -1,0 +1,44 @@
+"""Letting Hydra overrides hold paths and names as people type them."""
+
+import os
+from collections.abc import Sequence
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import OverrideParseException
+
+# Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
+_PATH_KEYS = {"data.root", "data.hazy", "data.clear", "data.test_root", "run_dir", "runs_dir", "sweep_dir", "resume"}
+
+
+def quote_arguments(arguments: Sequence[str]) -> list[str]:
+    """Quote the values that Hydra would misread or refuse. Flags go last: Hydra takes only one run of overrides."""
+    multirun = bool({"-m", "--multirun"} & set(arguments))
+    overrides = [argument for argument in arguments if "=" in argument and not argument.startswith("-")]
+    others = [argument for argument in arguments if argument not in overrides]
+    deletions = [argument for argument in others if argument.startswith("~")]
+    flags = [argument for argument in others if argument not in deletions]
+    return [*(_quote_override(override, multirun=multirun) for override in overrides), *deletions, *flags]
+
+
+def _quote_override(override: str, *, multirun: bool) -> str:
+    key, _, value = override.partition("=")
+    is_path = key.lstrip("+") in _PATH_KEYS
+    if is_path and os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111 (never raises)
+        return f"{key}=" + _quoted(value.replace("${", r"\${"))
+    if _parses(override) and (not is_path or value == "null" or value.startswith(("'", '"'))):
+        return override
+    values = value.split(",") if multirun and not key.endswith("_dir") else [value]
+    return f"{key}={','.join(map(_quoted, values))}"
+
+
+def _parses(override: str) -> bool:
+    try:
+        OverridesParser.create().parse_overrides([override])
+    except OverrideParseException:
+        return False
+    return True
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()

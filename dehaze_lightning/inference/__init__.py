@@ -1,0 +1,1 @@
+"""Opening trained models and using them. Nothing here imports Lightning."""

@@ -1,0 +1,104 @@
+"""Model files that describe their own architecture."""
+
+import json
+import pickle
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from dehaze_lightning.components import Spec, build, check_trusted
+from dehaze_lightning.errors import WeightsError
+from dehaze_lightning.storage import FORMAT_VERSION, check_format, write_bytes
+
+WEIGHTS_NAME = "model.safetensors"
+HEADER_KEY = "dehaze_lightning"  # in a checkpoint's dictionary, and in a weights file's metadata
+_BUILT_IN = {"identity": nn.Identity}
+
+
+def model_header(network: Spec, **extras: object) -> dict[str, object]:
+    """What a file needs beside its tensors. Settings that affect inference are arguments of the network."""
+    return {"format_version": FORMAT_VERSION, "network": network, **extras}
+
+
+def save_weights(path: Path, state: Mapping[str, Tensor], header: Mapping[str, object]) -> None:
+    # Copies, because safetensors refuses tensors that share memory, as tied weights do.
+    tensors = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
+    write_bytes(path, safetensors.torch.save(tensors, {HEADER_KEY: json.dumps(header)}))
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Load one of our checkpoints without running any code that the file may hold."""
+    with path.open("rb") as file:
+        try:
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise WeightsError(
+                f"{path} is not a checkpoint, or holds pickled objects, which are not loaded."
+            ) from error
+        except Exception as error:  # a damaged archive fails in many ways
+            raise WeightsError(f"{path} is damaged or is not a checkpoint.") from error
+    if not isinstance(checkpoint, dict) or HEADER_KEY not in checkpoint:
+        raise WeightsError(f"{path} was not written by dehaze-lightning.")
+    check_format(checkpoint[HEADER_KEY].get("format_version"), path)
+    return checkpoint
+
+
+def checkpoint_weights(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
+    """The weights that validation scored: the moving average, if the run kept one."""
+    prefix = checkpoint[HEADER_KEY]["weights_prefix"]
+    return {
+        key.removeprefix(prefix): value for key, value in checkpoint["state_dict"].items() if key.startswith(prefix)
+    }
+
+
+def open_network(model: str | PathLike[str], *, trust: Sequence[str] = ()) -> nn.Module:
+    """The network of a run folder, a `.ckpt` or `.safetensors` file, or a built-in name, in eval mode."""
+    if isinstance(model, str) and model in _BUILT_IN:
+        return _BUILT_IN[model]().eval()
+    path = _model_file(Path(model).expanduser())
+    if path.suffix.lower() == ".safetensors":
+        header, state = _read_safetensors(path)
+    else:
+        checkpoint = read_checkpoint(path)
+        header, state = checkpoint[HEADER_KEY], checkpoint_weights(checkpoint)
+    check_trusted(header["network"], trust, str(path))
+    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream
+        network = build(header["network"], str(path))
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        raise WeightsError(f"{path} does not fit the architecture that it names: {str(error)[:300]}") from error
+    return network.eval()
+
+
+def _model_file(path: Path) -> Path:
+    if path.is_file():
+        return path
+    if not path.is_dir():
+        names = ", ".join(_BUILT_IN)
+        raise WeightsError(f"No model at {path}. Give a run folder, a .ckpt or .safetensors file, or one of: {names}.")
+    if (path / WEIGHTS_NAME).is_file():
+        return path / WEIGHTS_NAME
+    if checkpoints := sorted(path.glob("checkpoints/*.ckpt")):
+        raise WeightsError(f"The run in {path} has not finished. To use it as it is, give {checkpoints[0]}.")
+    raise WeightsError(f"{path} is not a run folder: it has no {WEIGHTS_NAME}.")
+
+
+def _read_safetensors(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except safetensors.SafetensorError as error:
+        raise WeightsError(f"{path} is damaged or is not a safetensors file: {error}") from error
+    if HEADER_KEY not in metadata:
+        raise WeightsError(f"{path} was not written by dehaze-lightning: it does not name its architecture.")
+    header = json.loads(metadata[HEADER_KEY])
+    check_format(header.get("format_version"), path)
+    return header, state

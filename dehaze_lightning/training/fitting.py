@@ -1,0 +1,52 @@
+"""Running Lightning's loop for a run, from its last checkpoint if it has one."""
+
+import logging
+import warnings
+
+from lightning import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+from dehaze_lightning.data.module import PairDataModule
+from dehaze_lightning.training.callbacks.checkpoints import AtomicCheckpointIO, Checkpoints
+from dehaze_lightning.training.callbacks.progress import RunProgress
+from dehaze_lightning.training.callbacks.recorder import Recorder
+from dehaze_lightning.training.dashboards.base import Dashboard
+from dehaze_lightning.training.module import DehazeModule
+from dehaze_lightning.training.run_folder import RunFolder
+from dehaze_lightning.training.settings import Settings
+
+
+def fit(
+    module: DehazeModule, data: PairDataModule, settings: Settings, folder: RunFolder, dashboard: Dashboard
+) -> float:
+    """Train to the last step. Returns the seconds that it took, counting earlier attempts."""
+    options, schedule = settings.trainer, module.schedule
+    recorder = Recorder(folder.metrics, dashboard, module, every=options.log_every_n_steps)
+    callbacks: list[Callback] = [recorder, Checkpoints(folder, settings.checkpoint, module)]
+    if options.enable_progress_bar:
+        callbacks.append(RunProgress(module))
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        # Advice on worker counts and on resuming mid-epoch, neither of which applies.
+        warnings.simplefilter("ignore", PossibleUserWarning)
+        warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of torch
+        trainer = Trainer(
+            accelerator=module.runtime.device,
+            devices=options.devices,
+            plugins=[module.runtime.precision_plugin(), AtomicCheckpointIO(), LightningEnvironment()],
+            max_steps=schedule.steps,
+            accumulate_grad_batches=options.accumulate_grad_batches,
+            gradient_clip_val=options.gradient_clip_val,
+            val_check_interval=schedule.val_every * options.accumulate_grad_batches,
+            limit_val_batches=None if data.pairs.val else 0,
+            num_sanity_val_steps=0,
+            callbacks=callbacks,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            default_root_dir=folder.path,
+        )
+        trainer.fit(module, datamodule=data, ckpt_path=folder.last if folder.last.exists() else None)
+    return recorder.seconds

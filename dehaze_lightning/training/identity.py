@@ -1,0 +1,77 @@
+"""What makes two runs the same run, and what a run records about the code that made it."""
+
+import ast
+import inspect
+import json
+import platform
+import sys
+from collections.abc import Mapping
+from importlib.metadata import version
+from types import ModuleType
+from typing import Any
+
+from torch import nn
+
+from dehaze_lightning.data.pairs import PairSet, digest
+from dehaze_lightning.training.schedule import Schedule
+from dehaze_lightning.training.settings import Settings
+
+_RECORDED_PACKAGES = ("dehaze-lightning", "torch", "lightning", "numpy", "albumentations", "opencv-python-headless")
+
+
+def run_identity(settings: Settings, pairs: PairSet, schedule: Schedule) -> dict[str, Any]:
+    """The settings that affect the result, by dotted key. The data counts by its pixels, not by its paths."""
+    counted = settings.model_dump(
+        mode="json",
+        include={
+            **dict.fromkeys(("model", "attention", "conv", "loss", "recipe", "protocol", "seed"), True),
+            "data": {"crop", "batch_size", "augment", "val_crop", "val_pairs"},
+            "trainer": {"precision", "accumulate_grad_batches", "gradient_clip_val"},
+        },
+    )
+    counted["trainer"] |= {"max_steps": schedule.steps, "val_every_steps": schedule.val_every}
+    counted["data"] |= {"split": pairs.split, "fingerprint": pairs.fingerprint()}
+    return flatten(counted)
+
+
+def run_id(identity: Mapping[str, Any]) -> str:
+    return digest(json.dumps(identity, sort_keys=True).encode())[:10]
+
+
+def differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key}: {stored.get(key, 'unset')} there, {new.get(key, 'unset')} here"
+        for key in sorted({*stored, *new})
+        if stored.get(key, ...) != new.get(key, ...)
+    ]
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:  # `weight=1` and `weight=1.0` are one setting
+            flat[f"{prefix}{key}"] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return flat
+
+
+def source_hash(*roots: nn.Module) -> str:
+    """Covers the files that define these modules and all that they import from their own package, but not comments."""
+    pending = {type(module).__module__ for root in roots for module in root.modules()}
+    sources: dict[str, str] = {}
+    while pending:
+        name = pending.pop()
+        package = name.partition(".")[0]
+        if name in sources or package == "torch":
+            continue
+        sources[name] = ast.unparse(ast.parse(inspect.getsource(sys.modules[name])))
+        for value in vars(sys.modules[name]).values():
+            home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+            if isinstance(home, str) and home.partition(".")[0] == package:
+                pending.add(home)
+    return digest(json.dumps(sources, sort_keys=True).encode())
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in _RECORDED_PACKAGES}

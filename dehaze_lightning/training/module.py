@@ -1,0 +1,114 @@
+"""The LightningModule that trains any network on hazy and clear pairs."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+from dehaze_lightning.components import Spec
+from dehaze_lightning.data.pairs import text_seed
+from dehaze_lightning.data.samples import Batch
+from dehaze_lightning.errors import RunError
+from dehaze_lightning.inference.dehazer import full_precision
+from dehaze_lightning.inference.weights import HEADER_KEY, model_header
+from dehaze_lightning.layers.stage import stages
+from dehaze_lightning.losses.objective import Objective
+from dehaze_lightning.metrics.image_scores import ImageScores
+from dehaze_lightning.metrics.protocols import Protocol
+from dehaze_lightning.training.runtime import Runtime
+from dehaze_lightning.training.schedule import Schedule
+
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+
+
+class Diverged(RunError):
+    """A loss term, a weight or an output is infinite or not a number."""
+
+
+class DehazeModule(LightningModule):
+    def __init__(
+        self,
+        network: nn.Module,
+        objective: Objective,
+        *,
+        network_spec: Spec,
+        schedule: Schedule,
+        runtime: Runtime,
+        protocol: Protocol,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.network = network.to(memory_format=runtime.torch_memory_format)
+        self.average = deepcopy(self.network).requires_grad_(False) if schedule.recipe.ema_decay else None
+        self.objective = objective
+        self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
+        self.network_spec, self.schedule, self.runtime, self.seed = network_spec, schedule, runtime, seed
+        self._batch_norms = [module for module in network.modules() if isinstance(module, _BATCH_NORMS)]
+        for stage in stages(network):
+            stage.checkpointing = runtime.activation_checkpointing
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        recipe = self.schedule.recipe
+        parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        return torch.optim.AdamW(parameters, recipe.lr, recipe.betas, weight_decay=recipe.weight_decay, foreach=True)
+
+    def forward(self, hazy: Tensor) -> Tensor:
+        """Training uses the live weights, and everything else their average, if one is kept."""
+        network = self.network if self.training or self.average is None else self.average
+        return network(hazy.contiguous(memory_format=self.runtime.torch_memory_format))
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        step = self.global_step
+        torch.manual_seed(text_seed(self.seed, batch_idx))  # for layers such as dropout, across a resume
+        for group in self.trainer.optimizers[0].param_groups:
+            group.update(lr=self.schedule.learning_rate(step), weight_decay=self.schedule.weight_decay(step))
+        for norm in self._batch_norms:
+            norm.train(not self.schedule.batch_norm_frozen(step))
+
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
+        loss, terms = self.objective(self(batch.hazy), batch.clear)
+        values = torch.stack(list(terms.values())).detach().cpu()
+        if broken := [name for name, finite in zip(terms, values.isfinite(), strict=True) if not finite]:
+            raise Diverged(f"The loss is not finite at step {self.global_step + 1}, in: {', '.join(broken)}.")
+        return {"loss": loss, "terms": dict(zip(terms, values.tolist(), strict=True))}
+
+    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+        step = self.global_step
+        super().optimizer_step(*args, **kwargs)
+        if self.average is not None:
+            _move_average(self.average, self.network, self.schedule.ema_decay(step))
+        if step + 1 == self.schedule.steps:
+            self.trainer.should_stop = True  # makes Lightning validate the last step, wherever the interval falls
+
+    def on_validation_epoch_start(self) -> None:
+        self.val_scores.reset()
+        self.val_hazy_scores.reset()
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        with full_precision(self.device):
+            output = self(batch.hazy)
+        if not output.isfinite().all():
+            raise Diverged(f"The network's output is not finite after step {self.global_step}, so neither is the loss.")
+        self.val_scores.update(output, batch.clear, batch.indices)
+        self.val_hazy_scores.update(batch.hazy, batch.clear, batch.indices)
+        return output
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # A finite loss can still have an infinite gradient, which shows in the loss only one step later.
+        for name, tensor in checkpoint["state_dict"].items():
+            if not tensor.isfinite().all():
+                raise Diverged(f"{name} is not finite after step {self.global_step}.")
+        prefix = "network." if self.average is None else "average."
+        checkpoint[HEADER_KEY] = model_header(self.network_spec, weights_prefix=prefix)
+
+
+@torch.no_grad()
+def _move_average(average: nn.Module, live: nn.Module, decay: float) -> None:
+    """BatchNorm's statistics are averaged with the weights that they belong to."""
+    means, values = (
+        [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
+        for network in (average, live)
+    )
+    torch.optim.swa_utils.get_ema_multi_avg_fn(decay)(means, values, 0)

@@ -1,0 +1,117 @@
+"""The folder that holds one run."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from filelock import FileLock, Timeout
+
+from dehaze_lightning.data.pairs import PairSet
+from dehaze_lightning.errors import RunError
+from dehaze_lightning.inference.weights import WEIGHTS_NAME
+from dehaze_lightning.storage import FORMAT_VERSION, check_format, remove_partial_files, write_json, write_text
+from dehaze_lightning.terminal import listing
+from dehaze_lightning.training.identity import differences
+from dehaze_lightning.training.settings import Settings
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.result = path / "result.json"
+        self.config = path / "config.yaml"
+        self.split = path / "split.json"
+        self.metrics = path / "metrics.csv"
+        self.scores = path / "scores.csv"
+        self.picture = path / "comparison.png"
+        self.weights = path / WEIGHTS_NAME
+        self.last = path / "checkpoints" / "last.ckpt"
+        self.best = path / "checkpoints" / "best.ckpt"
+
+    @classmethod
+    def locate(cls, settings: Settings, run_id: str) -> Self:
+        """`run_dir` if it is given; otherwise the folder under `runs_dir` that has this id, under whatever name."""
+        if settings.run_dir is not None:
+            return cls(settings.run_dir.expanduser())
+        runs = settings.runs_dir.expanduser()
+        name = re.sub(r"[^\w.-]", "_", run_name(settings))
+        return cls(min(runs.glob(f"*-{run_id}"), default=runs / f"{name}-{run_id}"))
+
+    @contextmanager
+    def claim(self, identity: Mapping[str, Any], *, rerun: bool) -> Iterator[dict[str, Any] | None]:
+        """Hold the folder for this run alone, and give the result so far of any earlier attempt at it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise RunError(f"Another process is training into {self.path}.") from None
+        with lock:
+            earlier = self._read_result()
+            if earlier is None and (foreign := self._own_files()):
+                raise RunError(f"{self.path} is not a run, but holds {foreign[0].name}. Choose another run_dir.")
+            if earlier is not None and rerun:
+                self._archive()
+                earlier = None
+            if earlier is not None and (changes := differences(earlier["identity"], identity)):
+                raise RunError(
+                    f"{self.path} holds a run with other settings or data. Choose another run_dir, "
+                    f"or add rerun=true to archive that run.\n{listing(changes)}"
+                )
+            remove_partial_files(self.path)
+            yield earlier
+
+    def write_result(self, result: Mapping[str, Any]) -> None:
+        write_json(self.result, {"format_version": FORMAT_VERSION, **result})
+
+    def write_config(self, settings: Settings) -> None:
+        config = {"format_version": FORMAT_VERSION, **settings.model_dump(mode="json")}
+        write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.config.is_file():
+            raise RunError(f"{self.path} is not a run folder: it has no {self.config.name}.")
+        try:
+            config = dict(yaml.safe_load(self.config.read_bytes()))
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise RunError(f"{self.config} is damaged: {error}") from error
+        check_format(config.pop("format_version", None), self.config)
+        return config
+
+    def write_split(self, pairs: PairSet) -> None:
+        parts = {
+            part: [{"image": pair.name, "scene": pair.scene, "content": pair.content} for pair in members]
+            for part, members in pairs.parts.items()
+        }
+        write_json(self.split, {"format_version": FORMAT_VERSION, "split": pairs.split, **parts})
+
+    def _read_result(self) -> dict[str, Any] | None:
+        if not self.result.exists():
+            return None
+        try:
+            result = json.loads(self.result.read_bytes())
+        except ValueError as error:
+            raise RunError(f"{self.result} is damaged: {error}") from error
+        if not isinstance(result, dict) or "format_version" not in result:
+            return None
+        check_format(result["format_version"], self.result)
+        return result
+
+    def _own_files(self) -> list[Path]:
+        files = (self.result, self.config, self.split, self.metrics, self.scores, self.picture, self.weights)
+        return [path for path in (*files, self.last.parent) if path.exists()]
+
+    def _archive(self) -> None:
+        archive = self.path / "archive" / f"{datetime.now():%Y%m%d-%H%M%S-%f}"
+        archive.mkdir(parents=True)
+        for path in (*self._own_files(), *self.path.glob("wandb"), *self.path.glob("tensorboard")):
+            path.rename(archive / path.name)
+
+
+def run_name(settings: Settings) -> str:
+    choices = (settings.choices[group] for group in ("model", "attention", "conv", "loss", "data"))
+    return "-".join([*filter(None, choices), f"seed{settings.seed}"])

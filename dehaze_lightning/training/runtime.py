@@ -1,0 +1,88 @@
+"""How a run uses its hardware: the choices that `auto` leaves open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning.pytorch.plugins import MixedPrecision, Precision
+from torch import Tensor, nn
+
+from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
+from dehaze_lightning.layers.stage import stages
+from dehaze_lightning.terminal import say
+from dehaze_lightning.training.settings import Settings
+
+_CPU_ACTIVATION_BYTES = 4 * 2**30
+_PROBE_SIDE = 64
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str
+    precision: str
+    memory_format: str
+    activation_checkpointing: bool
+    workers: int
+
+    @property
+    def torch_memory_format(self) -> torch.memory_format:
+        return torch.channels_last if self.memory_format == "channels_last" else torch.contiguous_format
+
+    def precision_plugin(self) -> Precision:
+        """A plugin rather than the Trainer's `precision`, which would turn fp16 into bf16 on a CPU."""
+        if self.precision == "32-true":
+            return Precision()
+        return MixedPrecision("16-mixed" if self.precision == "16-mixed" else "bf16-mixed", self.device)
+
+
+def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str, Any] | None) -> Runtime:
+    """`earlier` is the runtime of the run being resumed. Its choices stand where this machine allows them."""
+    asked = settings.trainer
+    device = pick_device(asked.accelerator)
+    kept = earlier if earlier and earlier["device"] == device.type else {}
+
+    precision: str = asked.precision
+    if precision == "auto":
+        fastest = "bf16-mixed" if has_native_bf16(device) else "16-mixed" if device.type == "cuda" else "32-true"
+        precision = kept.get("precision", fastest)
+        if precision == "bf16-mixed" and not has_native_bf16(device):
+            precision = fastest
+    elif (
+        precision != "32-true" and device.type == "cpu" and not (precision == "bf16-mixed" and has_native_bf16(device))
+    ):
+        say(f"This CPU may have to emulate {precision}, which is several times slower than trainer.precision=auto.")
+
+    memory_format: str = asked.memory_format
+    if memory_format == "auto":
+        memory_format = kept.get("memory_format", "contiguous" if device.type == "mps" else "channels_last")
+
+    checkpointing = asked.activation_checkpointing
+    if checkpointing == "auto":
+        budget = torch.cuda.mem_get_info(device)[1] // 2 if device.type == "cuda" else _CPU_ACTIVATION_BYTES
+        pixels = settings.data.batch_size * settings.data.crop**2
+        narrowing = 1.0 if precision == "32-true" else 0.7  # norms and softmax stay in fp32
+        checkpointing = bool(stages(network)) and _saved_bytes_per_pixel(network) * pixels * narrowing > budget
+    elif checkpointing and not stages(network):
+        raise ConfigError(f"model={settings.choices['model']} cannot use trainer.activation_checkpointing.")
+
+    workers = settings.data.workers
+    if workers == "auto":  # on a CPU, workers would take their cores from the training itself
+        workers = 0 if device.type == "cpu" else min(8, usable_cores() - 1)
+    return Runtime(device.type, precision, memory_format, checkpointing, workers)
+
+
+def _saved_bytes_per_pixel(network: nn.Module) -> float:
+    """What autograd keeps for the backward pass, measured on one small image."""
+    saved: dict[int, int] = {}
+
+    def measure(tensor: Tensor) -> Tensor:
+        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(measure, lambda tensor: tensor):
+        network.eval()(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
+    network.train()
+    weights = {parameter.untyped_storage().data_ptr() for parameter in network.parameters()}
+    return sum(size for address, size in saved.items() if address not in weights) / _PROBE_SIDE**2

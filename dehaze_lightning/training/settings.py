@@ -1,0 +1,140 @@
+"""A run's settings, checked. Their defaults and meanings are in `conf/`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from dehaze_lightning.components import Spec, unknown_arguments
+from dehaze_lightning.data.module import DataSettings
+from dehaze_lightning.errors import ConfigError
+
+DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root")
+_PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Precision = Annotated[
+    Literal["auto", "32-true", "bf16-mixed", "16-mixed"],
+    BeforeValidator(lambda name: _PRECISION_NAMES.get(str(name), name)),
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Recipe(_Section):
+    epochs: PositiveInt
+    epoch_size: PositiveInt | None
+    warmup_epochs: NonNegativeFloat
+    frozen_bn_epochs: NonNegativeFloat
+    validate_every_epochs: PositiveFloat
+    lr: PositiveFloat
+    final_lr_ratio: float = Field(ge=0, le=1)
+    betas: tuple[Fraction, Fraction]
+    weight_decay: NonNegativeFloat
+    anneal_weight_decay: bool
+    ema_decay: Fraction | None
+
+    @model_validator(mode="after")
+    def _phases_fit(self) -> Self:
+        if self.warmup_epochs >= self.epochs or self.frozen_bn_epochs >= self.epochs:
+            raise ValueError(
+                "warmup_epochs and frozen_bn_epochs must be fewer than epochs. "
+                "To shorten a whole recipe, set trainer.max_steps or trainer.max_epochs"
+            )
+        return self
+
+
+class TrainerSettings(_Section):
+    max_steps: PositiveInt | None
+    max_epochs: PositiveInt | None
+    val_every_steps: PositiveInt | None
+    log_every_n_steps: PositiveInt
+    accumulate_grad_batches: PositiveInt
+    gradient_clip_val: NonNegativeFloat | None
+    accelerator: str
+    devices: Literal[1]
+    precision: Precision
+    memory_format: Literal["auto", "channels_last", "contiguous"]
+    activation_checkpointing: Literal["auto"] | bool
+    enable_progress_bar: bool
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.max_steps and self.max_epochs:
+            raise ValueError("set max_steps or max_epochs, not both")
+        return self
+
+
+class CheckpointSettings(_Section):
+    every_steps: PositiveInt | None
+    every_minutes: PositiveFloat | None
+
+
+class Settings(_Section):
+    choices: dict[str, str | None]
+    model: Spec
+    attention: Spec
+    conv: Spec
+    loss: dict[str, Spec]
+    recipe: Recipe
+    data: DataSettings
+    trainer: TrainerSettings
+    checkpoint: CheckpointSettings
+    logger: Spec
+    protocol: str
+    seed: NonNegativeInt = Field(lt=2**32)
+    run_dir: Path | None
+    runs_dir: Path
+
+    @classmethod
+    def parse(cls, config: Mapping[str, Any]) -> Self:
+        """Check a resolved config. Data paths are made absolute, so that the run can resume from any folder."""
+        data = {
+            key: _absolute(config["data"], key) if key in DATA_PATH_KEYS and value is not None else value
+            for key, value in config["data"].items()
+        }
+        try:
+            return cls.model_validate({**config, "data": data})
+        except ValidationError as error:
+            raise ConfigError(_explain(error)) from None
+
+    def network_spec(self) -> Spec:
+        """The model with its parts. `attention` and `conv` each hold arguments for the model's class."""
+        for group, parts in (("attention", self.attention), ("conv", self.conv)):
+            if unknown_arguments({"_target_": self.model.get("_target_"), **parts}, "model"):
+                raise ConfigError(f"model={self.choices['model']} cannot use {group}={self.choices[group]}.")
+        return self.model | self.attention | self.conv
+
+
+def _absolute(data: Mapping[str, Any], key: str) -> str:
+    path = Path(str(data[key])).expanduser()
+    below_root = key in ("hazy", "clear") and data.get("root") is not None
+    return str(path if below_root else path.absolute())
+
+
+def _explain(error: ValidationError) -> str:
+    problems = {}
+    for problem in error.errors():
+        # Below a section's field, the location names the members of a union, not keys.
+        key = ".".join(map(str, problem["loc"][:2]))
+        if problem["type"] == "extra_forbidden":
+            problems[key] = f"Unknown setting {key}."
+        elif problem["type"] in ("value_error", "missing"):
+            problems[key] = f"{key}: {problem['msg'].removeprefix('Value error, ')}."
+        else:
+            problems[key] = f"{key}={problem['input']}: {problem['msg']}."
+    return "\n".join(problems.values())
