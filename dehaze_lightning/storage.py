@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves either the old contents or the new, never a mixture."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -23,6 +24,10 @@ def check_format(version: object, source: Path) -> None:
         raise DehazeError(
             f"{source} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade dehaze-lightning."
         )
+
+
+def digest(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def cache_folder() -> Path:

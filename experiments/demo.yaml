@@ -5,5 +5,5 @@ defaults:
   - override /data: demo
 
 trainer:
-  max_steps: 250
-  val_every_steps: 125
+  max_steps: 200
+  val_every_steps: 100

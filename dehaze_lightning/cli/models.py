@@ -28,9 +28,10 @@ def models(as_json: Json = False) -> None:
 def _describe(name: str) -> dict[str, Any]:
     from dehaze_lightning.components import build
     from dehaze_lightning.configs import compose_config
-    from dehaze_lightning.networks.cost import count_macs, count_parameters
+    from dehaze_lightning.networks.cost import count_parameters, remembered_macs
 
     config = compose_config([f"model={name}"])
-    network = build(config["model"] | config["attention"] | config["conv"], "model")
+    spec = config["model"] | config["attention"] | config["conv"]
+    network = build(spec, "model")
     defaults = {group: config["choices"][group] for group in _GROUPS}
-    return {"name": name, "parameters": count_parameters(network), "macs": count_macs(network), **defaults}
+    return {"name": name, "parameters": count_parameters(network), "macs": remembered_macs(network, spec), **defaults}

@@ -1,12 +1,13 @@
 """What every data source provides."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+
+from dehaze_lightning.storage import digest
 
 PARTS = ("train", "val", "test")
 FIT_CHECK = "fit_check"
@@ -65,10 +66,6 @@ class PairSet:
             part: {"pairs": len(pairs), "scenes": len({pair.scene for pair in pairs})}
             for part, pairs in self.parts.items()
         }
-
-
-def digest(data: bytes | memoryview) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def text_seed(*words: object) -> int:

@@ -13,12 +13,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from dehaze_lightning.data.pairs import digest
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.hardware import usable_cores
 from dehaze_lightning.images.files import read_image
 from dehaze_lightning.images.pixels import UINT8, check_range, to_depth
-from dehaze_lightning.storage import cache_folder, write_text
+from dehaze_lightning.storage import cache_folder, digest, write_text
 from dehaze_lightning.terminal import with_progress
 
 THUMBNAIL_SIDE = 12

@@ -1,18 +1,13 @@
 """What makes two runs the same run, and what a run records about the code that made it."""
 
-import ast
-import inspect
 import json
 import platform
-import sys
 from collections.abc import Mapping
 from importlib.metadata import version
-from types import ModuleType
 from typing import Any
 
-from torch import nn
-
-from dehaze_lightning.data.pairs import PairSet, digest
+from dehaze_lightning.data.pairs import PairSet
+from dehaze_lightning.storage import digest
 from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.settings import Settings
 
@@ -54,23 +49,6 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:  # `weight=1` and `weight=1.0` are one setting
             flat[f"{prefix}{key}"] = int(value) if isinstance(value, float) and value.is_integer() else value
     return flat
-
-
-def source_hash(*roots: nn.Module) -> str:
-    """Covers the files that define these modules and all that they import from their own package, but not comments."""
-    pending = {type(module).__module__ for root in roots for module in root.modules()}
-    sources: dict[str, str] = {}
-    while pending:
-        name = pending.pop()
-        package = name.partition(".")[0]
-        if name in sources or package == "torch":
-            continue
-        sources[name] = ast.unparse(ast.parse(inspect.getsource(sys.modules[name])))
-        for value in vars(sys.modules[name]).values():
-            home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if isinstance(home, str) and home.partition(".")[0] == package:
-                pending.add(home)
-    return digest(json.dumps(sources, sort_keys=True).encode())
 
 
 def versions() -> dict[str, str]:

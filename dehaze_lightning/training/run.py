@@ -22,11 +22,12 @@ from dehaze_lightning.inference.weights import checkpoint_weights, model_header,
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.protocols import find_protocol, mean_scores
 from dehaze_lightning.networks.cost import count_parameters
+from dehaze_lightning.source_code import source_hash
 from dehaze_lightning.terminal import counted, listing, say
 from dehaze_lightning.training.callbacks.checkpoints import Checkpoints
 from dehaze_lightning.training.dashboards.base import GuardedDashboard, RunInfo, score_columns
 from dehaze_lightning.training.fitting import fit
-from dehaze_lightning.training.identity import run_id, run_identity, source_hash, versions
+from dehaze_lightning.training.identity import run_id, run_identity, versions
 from dehaze_lightning.training.module import DehazeModule, Diverged
 from dehaze_lightning.training.run_folder import RunFolder, run_name
 from dehaze_lightning.training.runtime import Runtime, choose_runtime
