@@ -1,35 +1,46 @@
 """Building networks, losses and data sources from the `_target_` specs of configs and weights files."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from hydra.errors import InstantiationException
-from hydra.utils import get_object, instantiate
+from hydra.utils import get_object
 from torch import nn
 
-from dehaze_lightning.errors import ConfigError, DehazeError, WeightsError
+from dehaze_lightning.errors import ConfigError, WeightsError
 
 Spec = dict[str, Any]
 
+_HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_")
 _ALWAYS_TRUSTED = ("dehaze_lightning", "torch.nn.modules")
 
 
 def build(spec: Spec, label: str) -> Any:
-    """Instantiate `spec`. Errors name `label`, the config key that it came from."""
+    """Call the `_target_` of a resolved spec, or with `_partial_` bind it. Errors name `label`, its config key.
+
+    Hydra's `instantiate` would resolve the spec again, and so run any `${...}` in a path or in a weights file.
+    """
     if "_target_" not in spec:
         raise ConfigError(f"{label} needs a _target_.")
-    for key, part in _parts(spec, label):
-        if unknown := unknown_arguments(part, key):
-            raise ConfigError(f"Unknown setting {key}.{unknown[0]}: {part['_target_']} takes no such argument.")
+    if unknown := unknown_arguments(spec, label):
+        raise ConfigError(f"Unknown setting {label}.{unknown[0]}: {spec['_target_']} takes no such argument.")
+    arguments = {key: _build_value(value, f"{label}.{key}") for key, value in spec.items() if key not in _HYDRA_KEYS}
+    bound = partial(_locate(spec["_target_"], label), *_build_value(spec.get("_args_", []), label), **arguments)
     try:
-        return instantiate(spec, _convert_="all")
-    except InstantiationException as error:
-        if isinstance(error.__cause__, DehazeError):
-            raise error.__cause__ from None
-        if isinstance(error.__cause__, ValueError | TypeError):
-            raise ConfigError(f"Cannot build {label}: {error.__cause__}") from error
-        raise
+        return bound if spec.get("_partial_") else bound()
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"Cannot build {label}: {error}") from error
+
+
+def _build_value(value: Any, label: str) -> Any:
+    if isinstance(value, list):
+        return [_build_value(item, label) for item in value]
+    if isinstance(value, dict) and "_target_" in value:
+        return build(value, label)
+    if isinstance(value, dict):
+        return {key: _build_value(item, f"{label}.{key}") for key, item in value.items()}
+    return value
 
 
 def unknown_arguments(spec: Spec, label: str) -> list[str]:
@@ -37,16 +48,13 @@ def unknown_arguments(spec: Spec, label: str) -> list[str]:
     parameters = inspect.signature(_locate(spec["_target_"], label)).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return []
-    return [key for key in spec if not key.startswith("_") and key not in parameters]
+    return [key for key in spec if key not in _HYDRA_KEYS and key not in parameters]
 
 
 def check_trusted(spec: Spec, trust: Sequence[str], label: str) -> None:
     """Refuse a spec from a file unless all that it can call is layers of trusted packages."""
     packages = (*_ALWAYS_TRUSTED, *trust)
-    if "${" in repr(spec):
-        raise WeightsError(f"{label} has an interpolation in its architecture, which stored models never do.")
-    for _, part in _parts(spec, label):
-        name = str(part["_target_"])
+    for name in _targets(spec):
         # The name is checked first because locating it imports its module.
         if not _within(name, (*packages, "torch.nn")):
             package = name.split(".")[0]
@@ -62,17 +70,13 @@ def _within(name: str, packages: Sequence[str]) -> bool:
 
 def _locate(name: str, label: str) -> Any:
     try:
-        return get_object(name)
+        return get_object(str(name))
     except (ImportError, ValueError) as error:
         raise ConfigError(f"{label}: cannot import {name}. Is its package installed or on PYTHONPATH?") from error
 
 
-def _parts(node: object, key: str) -> Iterator[tuple[str, Spec]]:
-    if isinstance(node, Mapping):
-        if "_target_" in node:
-            yield key, dict(node)
-        for name, child in node.items():
-            yield from _parts(child, f"{key}.{name}")
-    elif isinstance(node, list | tuple):
-        for child in node:
-            yield from _parts(child, key)
+def _targets(node: object) -> Iterator[str]:
+    if isinstance(node, dict) and "_target_" in node:
+        yield str(node["_target_"])
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _targets(child)

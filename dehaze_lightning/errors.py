@@ -1,5 +1,9 @@
 """Failures that a user can cause and cure. The command line prints these without a traceback."""
 
+import os
+import sys
+from typing import NoReturn
+
 
 class DehazeError(Exception):
     """The message names the cause and, where there is one, the cure."""
@@ -19,3 +23,16 @@ class WeightsError(DehazeError):
 
 class RunError(DehazeError):
     """A run cannot start or go on."""
+
+
+USER_ERRORS = (DehazeError, OSError)
+
+
+def describe_error(error: BaseException) -> str:
+    return "\n".join([f"Error: {error}", *getattr(error, "__notes__", [])])
+
+
+def exit_with(error: BaseException) -> NoReturn:
+    if os.environ.get("DEHAZE_TRACEBACK"):
+        raise error
+    sys.exit(describe_error(error))

@@ -1,8 +1,5 @@
 """The commands, and how their failures reach the user."""
 
-import os
-import sys
-
 import typer
 
 from dehaze_lightning.cli.audit import audit
@@ -10,7 +7,7 @@ from dehaze_lightning.cli.evaluate import evaluate
 from dehaze_lightning.cli.models import models
 from dehaze_lightning.cli.predict import predict
 from dehaze_lightning.cli.train import train
-from dehaze_lightning.errors import DehazeError
+from dehaze_lightning.errors import USER_ERRORS, exit_with
 
 app = typer.Typer(
     help="Train, score and use image dehazing networks.",
@@ -30,7 +27,5 @@ app.command()(models)
 def main() -> None:
     try:
         app(prog_name="dehaze")
-    except (DehazeError, OSError) as error:
-        if os.environ.get("DEHAZE_TRACEBACK"):
-            raise
-        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]))
+    except USER_ERRORS as error:
+        exit_with(error)

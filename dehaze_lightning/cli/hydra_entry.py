@@ -13,19 +13,22 @@ import typer
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import CompactHydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from dehaze_lightning.cli.overrides import quote_arguments
 from dehaze_lightning.configs import CONFIG_FOLDER, register_experiments, resolve
-from dehaze_lightning.errors import ConfigError
-
-_COMMAND_KEYS = ("resume", "rerun", "sweep_dir")  # about this command, not about the run
+from dehaze_lightning.errors import USER_ERRORS, ConfigError, describe_error, exit_with
+from dehaze_lightning.terminal import say
 
 
 def run_hydra(arguments: Sequence[str]) -> None:
     register_experiments()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass exceptions on instead of printing them
+    if any(argument.startswith("resume=") for argument in arguments):
+        # The stored config may have keys that the default one lacks. Unknown keys are still refused, by `Settings`.
+        arguments = [re.sub(r"^(?=\w+\.[\w.]+=)", "++", argument) for argument in arguments]
     typed, sys.argv = sys.argv, [sys.argv[0], *quote_arguments(arguments)]
     try:
         hydra.main(config_path=str(CONFIG_FOLDER), config_name="config", version_base="1.3")(_job)()
@@ -36,15 +39,24 @@ def run_hydra(arguments: Sequence[str]) -> None:
 
 
 def _job(composed: DictConfig) -> None:
+    try:
+        _train(composed)
+    except USER_ERRORS as error:
+        if HydraConfig.get().mode == RunMode.RUN:
+            exit_with(error)  # before Hydra adds its own report
+        say(describe_error(error))  # now, because Hydra holds a multirun's errors until its end
+        raise
+
+
+def _train(composed: DictConfig) -> None:
     from dehaze_lightning.training.run import Run, describe_result
     from dehaze_lightning.training.settings import Settings
 
     config = resolve(composed)
-    command = {key: config.pop(key) for key in _COMMAND_KEYS}
-    if command["resume"] is not None:
-        config = _resumed(Path(command["resume"]).expanduser(), config, HydraConfig.get().overrides.task)
+    if config["resume"] is not None:
+        config = _resumed(Path(config["resume"]).expanduser(), config, HydraConfig.get().overrides.task)
     run = Run(Settings.parse(config))
-    typer.echo(describe_result(run.execute(rerun=bool(command["rerun"])), run.folder))
+    typer.echo(describe_result(run.execute(), run.folder))
 
 
 def _resumed(path: Path, composed: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

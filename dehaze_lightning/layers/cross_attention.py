@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.padding import ceil_div, pad_to
 from dehaze_lightning.layers.parts import zeroed
 
-# Without gradients, regions go through the block about this many feature values at a time. That bounds the
-# memory of a large image, and keeps the working set in a CPU's cache.
+# Regions go through the block about this many feature values at a time. That bounds the memory of a large image
+# and of a recomputation, and keeps the working set in a CPU's cache.
 _CHUNK_VALUES = {"cpu": 2**19}
 _ACCELERATOR_CHUNK_VALUES = 2**25
 
@@ -79,7 +80,7 @@ class TransformerLayer(nn.Module):
         return x + self.mlp(x)
 
 
-class CrossAttentionBlock(nn.Module):
+class CrossAttentionBlock(Checkpointable):
     """IPSA, CPSA, IPSA. Starts as the identity.
 
     CPSA is quadratic in the number of patches, so the image is cut into equal regions of at most `region` image
@@ -127,7 +128,6 @@ class CrossAttentionBlock(nn.Module):
         return regions, ceil_div(patches, regions)
 
     def _transform(self, regions: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            return self.layers(regions)
         budget = _CHUNK_VALUES.get(regions.device.type, _ACCELERATOR_CHUNK_VALUES)
-        return torch.cat([self.layers(chunk) for chunk in regions.split(max(1, budget // regions[0].numel()))])
+        chunks = regions.split(max(1, budget // regions[0].numel()))
+        return torch.cat([self.recomputable(self.layers, chunk) for chunk in chunks])

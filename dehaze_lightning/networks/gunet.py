@@ -6,11 +6,11 @@ each fusion, it is CCDF-gUNet (Sensors 24:3422).
 
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.gated_conv import GatedConv
 from dehaze_lightning.layers.padding import ceil_div, pad_to
 from dehaze_lightning.layers.parts import PartFactory, build_part
 from dehaze_lightning.layers.sk_fusion import SKFusion
-from dehaze_lightning.layers.stage import Stage
 from dehaze_lightning.layers.standard_conv import StandardConv
 
 _SCALES = (1, 2, 4)  # of the levels that have a skip connection
@@ -18,7 +18,7 @@ _BOTTLENECK_SCALE = 8
 _SMALLEST_SIDE = 3 * _BOTTLENECK_SCALE  # a 5x5 kernel reflects two pixels, so the bottleneck needs three
 
 
-class ResidualBlock(nn.Module):
+class ResidualBlock(Checkpointable):
     def __init__(self, channels: int, attention: nn.Module, *, gain: float) -> None:
         super().__init__()
         self.norm = nn.BatchNorm2d(channels)
@@ -26,13 +26,13 @@ class ResidualBlock(nn.Module):
         self.attention = attention
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.attention(x + self.conv(self.norm(x)))
+        return self.attention(x + self.recomputable(self.conv, self.norm(x)))
 
 
 class Level(nn.Module):
     """One resolution of the U: the way down, and the way back up."""
 
-    def __init__(self, channels: int, *, encoder: Stage, decoder: Stage, attention: nn.Module) -> None:
+    def __init__(self, channels: int, *, encoder: nn.Module, decoder: nn.Module, attention: nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
         self.skip = nn.Conv2d(channels, channels, 1)
@@ -68,9 +68,9 @@ class GUNet(nn.Module):
         all_blocks = 8 * depth
         gain = (8 * all_blocks) ** -0.25
 
-        def stage(scale: int, blocks: int) -> Stage:
+        def stage(scale: int, blocks: int) -> nn.Module:
             attentions = [build_part(block_attention, width * scale, scale=scale) for _ in range(blocks)]
-            return Stage(*(ResidualBlock(width * scale, attention, gain=gain) for attention in attentions))
+            return nn.Sequential(*(ResidualBlock(width * scale, attention, gain=gain) for attention in attentions))
 
         self.first_conv = build_part(first_conv, 3, width)
         levels = [

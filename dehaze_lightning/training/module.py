@@ -13,7 +13,7 @@ from dehaze_lightning.data.samples import Batch
 from dehaze_lightning.errors import RunError
 from dehaze_lightning.inference.dehazer import full_precision
 from dehaze_lightning.inference.weights import HEADER_KEY, model_header
-from dehaze_lightning.layers.stage import stages
+from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
 from dehaze_lightning.metrics.protocols import Protocol
@@ -46,8 +46,8 @@ class DehazeModule(LightningModule):
         self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
         self.network_spec, self.schedule, self.runtime, self.seed = network_spec, schedule, runtime, seed
         self._batch_norms = [module for module in network.modules() if isinstance(module, _BATCH_NORMS)]
-        for stage in stages(network):
-            stage.checkpointing = runtime.activation_checkpointing
+        for module in checkpointable(network):
+            module.checkpointing = runtime.activation_checkpointing
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         recipe = self.schedule.recipe

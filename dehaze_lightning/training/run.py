@@ -55,9 +55,9 @@ class Run:
         self.identity = run_identity(settings, self.pairs, self.schedule)
         self.folder = RunFolder.locate(settings, run_id(self.identity))
 
-    def execute(self, *, rerun: bool = False) -> dict[str, Any]:
+    def execute(self) -> dict[str, Any]:
         """Bring the run to its end, from wherever it stands, and return its result."""
-        with self.folder.claim(self.identity, rerun=rerun) as earlier:
+        with self.folder.claim(self.identity, rerun=self.settings.rerun) as earlier:
             if earlier and earlier["source_hash"] != source_hash(self.network, self.objective):
                 say("This run is stale: its network's or loss's code has changed. rerun=true trains it afresh.")
             if earlier and earlier["status"] == "finished":

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
-from dehaze_lightning.layers.stage import stages
+from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.settings import Settings
 
@@ -63,8 +63,8 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
         budget = torch.cuda.mem_get_info(device)[1] // 2 if device.type == "cuda" else _CPU_ACTIVATION_BYTES
         pixels = settings.data.batch_size * settings.data.crop**2
         narrowing = 1.0 if precision == "32-true" else 0.7  # norms and softmax stay in fp32
-        checkpointing = bool(stages(network)) and _saved_bytes_per_pixel(network) * pixels * narrowing > budget
-    elif checkpointing and not stages(network):
+        checkpointing = bool(checkpointable(network)) and _saved_bytes_per_pixel(network) * pixels * narrowing > budget
+    elif checkpointing and not checkpointable(network):
         raise ConfigError(f"model={settings.choices['model']} cannot use trainer.activation_checkpointing.")
 
     workers = settings.data.workers

@@ -99,6 +99,10 @@ class Settings(_Section):
     seed: NonNegativeInt = Field(lt=2**32)
     run_dir: Path | None
     runs_dir: Path
+    # These belong to one command and not to the run, so they are not stored.
+    sweep_dir: Path | None = Field(None, exclude=True)
+    resume: Path | None = Field(None, exclude=True)
+    rerun: bool = Field(False, exclude=True)
 
     @classmethod
     def parse(cls, config: Mapping[str, Any]) -> Self:

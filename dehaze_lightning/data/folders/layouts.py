@@ -1,10 +1,12 @@
 """Finding the folders that hold hazy and clear images."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from dehaze_lightning.data.folders.names import Role, file_role, folder_role
+from dehaze_lightning.data.folders.names import Role, file_role, fold, folder_role
 from dehaze_lightning.data.folders.public_sets import PUBLIC_SETS, recognise
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.files import find_images, is_image_name, walk
@@ -31,11 +33,13 @@ class Subset:
         base = self.root if path.parts[: len(self.root.parts)] == self.root.parts else self.clear.folder.parent
         return "/".join(path.parts[len(base.parts) :]) or self.root.absolute().name
 
-    @property
+    @cached_property
     def public_set(self) -> str | None:
-        # SOTS/outdoor shows why the root's parent counts. Folders further up say nothing about the data.
-        path = Path(*self.root.absolute().parts[-2:], self.name(self.hazy.folder))
-        return recognise(path, (self.hazy.images or self.clear.images)[0].stem)
+        root = Path(os.path.abspath(self.root))  # noqa: PTH100 (removes `..` without following links)
+        # Above the root, only a folder such as the SOTS of SOTS/outdoor says anything about the data.
+        is_part = fold(root.name) in ("indoor", "outdoor", "train", "val", "test")
+        path = Path(root.parent.name if is_part else "", root.name, self.name(self.hazy.folder))
+        return recognise(path, [image.stem for image in self.clear.images or self.hazy.images])
 
     def __str__(self) -> str:
         hazy, clear = self.name(self.hazy.folder), self.name(self.clear.folder)

@@ -1,6 +1,7 @@
 """The public sets: how to recognise each, and which numbered scenes it customarily holds out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -16,11 +17,13 @@ class PublicSet:
     test_scenes: range = range(0)
     sizes: str = ""  # for users to compare with their copy
 
-    def customary_part(self, clear_stem: str) -> str | None:
-        number = re.search(r"\d+", clear_stem)
-        if number is None or not self.test_scenes:
-            return None
-        return "test" if int(number[0]) in self.test_scenes else "val" if int(number[0]) in self.val_scenes else "train"
+    def admits(self, stems: Sequence[str]) -> bool:
+        """A set with numbered scenes has no others, whatever a folder is called."""
+        return not self.test_scenes or all(0 < _scene_number(stem) < self.test_scenes.stop for stem in stems)
+
+    def customary_part(self, clear_stem: str) -> str:
+        number = _scene_number(clear_stem)
+        return "test" if number in self.test_scenes else "val" if number in self.val_scenes else "train"
 
 
 PUBLIC_SETS = {
@@ -51,15 +54,21 @@ PUBLIC_SETS = {
 BORDERED_SIZE, TRIMMED_SIZE, BORDER = (480, 640), (460, 620), 10
 
 
-def recognise(folder: PurePath, file_stem: str) -> str | None:
-    """The set that a file's name points to or, failing that, the last one that its folder's path names."""
+def recognise(folder: PurePath, stems: Sequence[str]) -> str | None:
+    """The set that these files' names point to or, failing that, the last one that their folder's path names."""
     for name, known in PUBLIC_SETS.items():
-        if known.file_pattern and re.fullmatch(known.file_pattern, file_stem, re.IGNORECASE):
+        if known.file_pattern and re.fullmatch(known.file_pattern, stems[0], re.IGNORECASE) and known.admits(stems):
             return name
     text = " ".join(words(folder))
     mentions = [
         (match.start(), name)
         for name, known in PUBLIC_SETS.items()
         for match in re.finditer(rf"\b({known.folder_pattern})\b", text)
+        if known.admits(stems)
     ]
     return max(mentions)[1] if mentions else None
+
+
+def _scene_number(stem: str) -> int:
+    number = re.search(r"\d+", stem)
+    return int(number[0]) if number else -1

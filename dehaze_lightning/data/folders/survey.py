@@ -116,7 +116,7 @@ def survey_folder(location: Location, *, prefer_test: bool = False) -> Survey:
         parts = {folder: _folder_part(subset, folder) for folder in {subset.hazy.folder, *(f.parent for f in files)}}
         unpaired += [(parts[subset.hazy.folder], fault) for fault in faults]
         for hazy, clear in files.items():
-            part = parts[hazy.parent] or (known and known.customary_part(clear.stem)) or "train"
+            part = parts[hazy.parent] or (known.customary_part(clear.stem) if known else "train")
             matches.append(_Match(subset, hazy, clear, part))
     if known and known.sizes:
         survey.notes.append(f"Found {counted(len(matches), 'pair')}; a full copy of {known.title} has {known.sizes}.")

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint gpu-check install pins
+
+demo: $(INSTALLED)
+	$(BIN)/dehaze train experiment=demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+gpu-check: $(INSTALLED)
+	$(BIN)/pytest -m gpu --exitfirst
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+pins:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	echo '# The versions that the Makefile installs and the tests pass with. Regenerate with `make pins`.' > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable >> constraints.txt

@@ -1,0 +1,21 @@
+"""Activation checkpointing, which trades a second forward pass for memory."""
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+
+class Checkpointable(nn.Module):
+    """A module that says which of its parts are worth recomputing. The trainer decides whether they are."""
+
+    checkpointing = False
+
+    def recomputable(self, part: nn.Module, x: Tensor) -> Tensor:
+        """`part(x)`. It must hold no BatchNorm, which would count each batch twice."""
+        if self.checkpointing and torch.is_grad_enabled():
+            return checkpoint(part, x, use_reentrant=False)
+        return part(x)
+
+
+def checkpointable(network: nn.Module) -> list[Checkpointable]:
+    return [module for module in network.modules() if isinstance(module, Checkpointable)]

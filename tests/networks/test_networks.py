@@ -1,0 +1,78 @@
+from copy import deepcopy
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from dehaze_lightning.components import build
+from dehaze_lightning.configs import compose_config, options
+from dehaze_lightning.layers.checkpointing import checkpointable
+from dehaze_lightning.networks.cost import count_macs, count_parameters
+from dehaze_lightning.training.settings import Settings
+from tests.helpers import dehaze, randomised
+
+NANO_MODELS = [name for name in options("model") if name.endswith("_nano")]
+
+
+@cache
+def spec(*overrides):
+    return Settings.parse(compose_config(overrides)).network_spec()
+
+
+def network(*overrides):
+    torch.manual_seed(0)
+    return build(spec(*overrides), "model")
+
+
+@cache
+def trained(name):
+    return randomised(network(f"model={name}"), 0.02).eval()
+
+
+def test_models_have_their_authors_sizes():
+    rows = {row["name"]: row for row in dehaze("models", "--json").json}
+    assert [rows[f"gunet_{size}"]["parameters"] for size in "tsbd"] == [844_899, 1_477_059, 2_741_379, 5_270_019]
+    assert rows["gunet_s"]["macs"] / 2**30 == pytest.approx(4.6, abs=0.1)
+    assert rows["ccdf_gunet"]["macs"] == pytest.approx(85e9, rel=0.01)
+    assert f"{rows['ccdf_gunet']['parameters']:,}" in dehaze("models").out
+
+
+@pytest.mark.parametrize("name", NANO_MODELS)
+@given(height=st.integers(1, 80), width=st.integers(1, 80))
+@example(height=1, width=1)
+@torch.no_grad()
+def test_any_size_works(name, height, width):
+    output = trained(name)(torch.rand(1, 3, height, width))
+    assert output.shape == (1, 3, height, width)
+    assert output.isfinite().all()
+
+
+@pytest.mark.parametrize("name", NANO_MODELS)
+def test_cost_is_linear_in_area(name):
+    assert count_macs(trained(name), 1024) <= 16 * count_macs(trained(name), 256)
+
+
+def test_global_attention_is_an_option():
+    literal = network("attention.block_attention.region=null")
+    assert count_macs(literal, 1024) > 50 * count_macs(literal, 256)
+
+
+@pytest.mark.parametrize("variant", ["attention=cab", "attention=ca", "conv=dsconv"])
+def test_a_variant_starts_as_its_backbone(variant):
+    plain, varied, x = network("model=gunet_nano"), network("model=gunet_nano", variant), torch.rand(2, 3, 40, 40)
+    assert count_parameters(varied) > count_parameters(plain)
+    assert (varied(x) - plain(x)).abs().mean() < 0.05 * (plain(x) - x).abs().mean()
+
+
+def test_checkpointing_changes_neither_gradients_nor_statistics():
+    plain = deepcopy(trained("ccdf_gunet_nano")).train()
+    frugal, x = deepcopy(plain), torch.rand(2, 3, 32, 32)
+    for module in checkpointable(frugal):
+        module.checkpointing = True
+    for each in (plain, frugal):
+        each(x).square().mean().backward()
+    gradients = [[parameter.grad for parameter in each.parameters()] for each in (plain, frugal)]
+    torch.testing.assert_close(*gradients, rtol=0, atol=0)
+    torch.testing.assert_close(plain.state_dict(), frugal.state_dict(), rtol=0, atol=0)

@@ -1,0 +1,46 @@
+"""Loss terms and a network as a user would add them, some of which misbehave on cue."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import torch
+from torch import nn
+
+
+class Saboteur(nn.Module):
+    """Adds nothing to the loss until call number $SABOTAGE_AT, where it does $SABOTAGE."""
+
+    calls = 0
+
+    def forward(self, output, clear):
+        self.calls += 1
+        nothing = 0 * output.mean()
+        if str(self.calls) != os.environ.get("SABOTAGE_AT"):
+            return nothing
+        match os.environ["SABOTAGE"]:
+            case "loss":
+                return nothing + torch.nan
+            case "gradient":
+                return nothing.sqrt()
+            case "crash":
+                raise RuntimeError("lost the node")
+            case number:
+                if os.environ.get("SABOTAGE_GROUP"):  # from another process, as a job scheduler does
+                    subprocess.run([sys.executable, "-c", f"import os; os.killpg(0, {number})"])
+                else:
+                    signal.raise_signal(int(number))
+                return nothing
+
+
+class OwnNetwork(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(3, width, 1), nn.Dropout(0.2), nn.Conv2d(width, 3, 1))
+
+    def forward(self, hazy):
+        return hazy + self.body(hazy)
+
+
+SABOTEUR = "+loss.saboteur._target_=tests.training.parts.Saboteur"

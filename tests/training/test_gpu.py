@@ -1,0 +1,39 @@
+"""`make gpu-check`. Where there is no GPU these fail rather than skip, so that a pass means something."""
+
+import signal
+
+import pytest
+
+from tests.helpers import checkpoint, dehaze, result, table, tiny, write_pairs
+from tests.training.parts import SABOTEUR
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("precision", ["auto", "bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_training_and_resume(monkeypatch, precision, checkpointing):
+    pairs = write_pairs("pairs", 12, (96, 120))
+    options = [
+        *("model=ccdf_gunet_nano", "model.width=16", "data.crop=64", "data.batch_size=8", SABOTEUR),
+        *("trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=120"),
+        f"trainer.activation_checkpointing={checkpointing}",
+    ]
+    dehaze(*tiny(pairs, *options, "run_dir=whole"))
+    with monkeypatch.context() as patch:
+        patch.setenv("SABOTAGE", str(int(signal.SIGINT)))
+        patch.setenv("SABOTAGE_AT", "55")
+        dehaze(*tiny(pairs, *options), ok=False)
+    assert checkpoint()["global_step"] == 55
+    dehaze("train", "resume=run")
+
+    used, scores = result()["runtime"], result()["test"]
+    assert used["device"] == "cuda"
+    assert used["precision"] in (("bf16-mixed", "16-mixed") if precision == "auto" else (precision,))
+    assert ("MixedPrecision" in checkpoint()) == (used["precision"] == "16-mixed")
+    assert [row["step"] for row in table("run/metrics.csv")] == [row["step"] for row in table("whole/metrics.csv")]
+    assert scores["psnr"] > scores["hazy_input"]["psnr"] + 4
+    # GPU kernels add in no fixed order, so the two runs are close and not identical.
+    assert scores["psnr"] == pytest.approx(result("whole")["test"]["psnr"], abs=2)
+    on_cpu = dehaze("eval", pairs, "--model=run", "--split=test", "--device=cpu", "--json").json
+    assert on_cpu["psnr"] == pytest.approx(scores["psnr"], abs=0.02)
