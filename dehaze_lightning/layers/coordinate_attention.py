@@ -3,23 +3,21 @@
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.parts import zeroed
+from dehaze_lightning.layers.parts import UnitGate, hidden_width, zeroed
 
 
 class CoordinateAttention(nn.Module):
-    """Weights each channel by one gate per row and one per column.
-
-    Each gate is doubled, so that it starts at 1 and the block starts as the identity.
-    """
+    """Weights each channel by one gate per row and one per column."""
 
     def __init__(self, channels: int, *, scale: int = 1, reduction: int = 32) -> None:
         super().__init__()
-        hidden = max(8, channels // reduction)
+        hidden = hidden_width(channels, reduction)
         self.squeeze = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.BatchNorm2d(hidden), nn.Sigmoid())
         self.row_gate = zeroed(nn.Conv2d(hidden, channels, 1))
         self.column_gate = zeroed(nn.Conv2d(hidden, channels, 1))
+        self.gate = UnitGate()
 
     def forward(self, x: Tensor) -> Tensor:
         profiles = torch.cat([x.mean(3), x.mean(2)], dim=2).unsqueeze(3)  # (batch, channels, height + width, 1)
         rows, columns = self.squeeze(profiles).split(list(x.shape[2:]), dim=2)
-        return x * (2 * self.row_gate(rows).sigmoid()) * (2 * self.column_gate(columns).sigmoid()).transpose(2, 3)
+        return x * self.gate(self.row_gate(rows)) * self.gate(self.column_gate(columns)).transpose(2, 3)

@@ -1,10 +1,10 @@
-"""Construction of a network's swappable parts."""
+"""Building a network's swappable parts so that they start by changing nothing."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 PartFactory = Callable[..., nn.Module]
 Layer = TypeVar("Layer", bound=nn.Module)
@@ -27,3 +27,21 @@ def zeroed(layer: Layer) -> Layer:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+class UnitGate(nn.Module):
+    """A doubled sigmoid. After a zeroed layer it is 1, where a plain one would halve the features in every block."""
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return 2 * logits.sigmoid()
+
+
+def hidden_width(channels: int, reduction: int) -> int:
+    """Never under 8: at these widths the usual ratios leave one or two units, which die."""
+    return max(8, channels // reduction)
+
+
+def bottleneck(features: int, channels: int, *, reduction: int) -> nn.Module:
+    """The MLP in front of a gate on `channels` channels."""
+    hidden = hidden_width(channels, reduction)
+    return nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), zeroed(nn.Linear(hidden, channels)))

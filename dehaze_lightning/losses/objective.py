@@ -30,12 +30,20 @@ class Objective(nn.Module):
         }
         return cls(terms, weights)
 
-    def forward(self, output: Tensor, clear: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """The total, and each term before weighting."""
+    def forward(
+        self, output: Tensor, clear: Tensor, *, network: nn.Module | None = None, hazy: Tensor | None = None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The total, and each term before weighting.
+
+        A term with a `prediction(network, hazy, output)` method scores what that returns in place of `output`.
+        """
+        predictions = {
+            name: predict(network, hazy, output) if (predict := getattr(term, "prediction", None)) else output
+            for name, term in self.terms.items()
+        }
         # Casting alone is not enough: autocast would turn SSIM's convolutions back to 16 bits.
         with torch.autocast(output.device.type, enabled=False):
-            output, clear = output.float(), clear.float()
-            values = {name: term(output, clear) for name, term in self.terms.items()}
+            values = {name: term(predictions[name].float(), clear.float()) for name, term in self.terms.items()}
             return torch.stack([self.weights[name] * value for name, value in values.items()]).sum(), values
 
     def describe(self) -> dict[str, dict[str, object]]:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from dehaze_lightning.data.pairs import PairSet
+from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.storage import digest
 from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.settings import Settings
@@ -14,7 +15,7 @@ from dehaze_lightning.training.settings import Settings
 _RECORDED_PACKAGES = ("dehaze-lightning", "torch", "lightning", "numpy", "albumentations", "opencv-python-headless")
 
 
-def run_identity(settings: Settings, pairs: PairSet, schedule: Schedule) -> dict[str, Any]:
+def run_identity(settings: Settings, objective: Objective, pairs: PairSet, schedule: Schedule) -> dict[str, Any]:
     """The settings that affect the result, by dotted key. The data counts by its pixels, not by its paths."""
     counted = settings.model_dump(
         mode="json",
@@ -24,6 +25,8 @@ def run_identity(settings: Settings, pairs: PairSet, schedule: Schedule) -> dict
             "trainer": {"precision", "accumulate_grad_batches", "gradient_clip_val"},
         },
     )
+    for name, details in objective.describe().items():
+        counted["loss"][name] |= details
     counted["trainer"] |= {"max_steps": schedule.steps, "val_every_steps": schedule.val_every}
     counted["data"] |= {"split": pairs.split, "fingerprint": pairs.fingerprint()}
     return flatten(counted)

@@ -46,6 +46,7 @@ class DehazeModule(LightningModule):
         self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
         self.network_spec, self.schedule, self.runtime, self.seed = network_spec, schedule, runtime, seed
         self._batch_norms = [module for module in network.modules() if isinstance(module, _BATCH_NORMS)]
+        self._scheduled = [hook for module in network.modules() if (hook := getattr(module, "set_progress", None))]
         for module in checkpointable(network):
             module.checkpointing = runtime.activation_checkpointing
 
@@ -66,9 +67,11 @@ class DehazeModule(LightningModule):
             group.update(lr=self.schedule.learning_rate(step), weight_decay=self.schedule.weight_decay(step))
         for norm in self._batch_norms:
             norm.train(not self.schedule.batch_norm_frozen(step))
+        for set_progress in self._scheduled:
+            set_progress(step / self.schedule.steps)
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
-        loss, terms = self.objective(self(batch.hazy), batch.clear)
+        loss, terms = self.objective(self(batch.hazy), batch.clear, network=self.network, hazy=batch.hazy)
         values = torch.stack(list(terms.values())).detach().cpu()
         if broken := [name for name, finite in zip(terms, values.isfinite(), strict=True) if not finite]:
             raise Diverged(f"The loss is not finite at step {self.global_step + 1}, in: {', '.join(broken)}.")
@@ -96,12 +99,17 @@ class DehazeModule(LightningModule):
         return output
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for name in self.objective.state_dict(prefix="objective."):  # frozen, such as VGG, and built anew on resume
+            del checkpoint["state_dict"][name]
         # A finite loss can still have an infinite gradient, which shows in the loss only one step later.
         for name, tensor in checkpoint["state_dict"].items():
             if not tensor.isfinite().all():
                 raise Diverged(f"{name} is not finite after step {self.global_step}.")
         prefix = "network." if self.average is None else "average."
         checkpoint[HEADER_KEY] = model_header(self.network_spec, weights_prefix=prefix)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["state_dict"] |= self.objective.state_dict(prefix="objective.")
 
 
 @torch.no_grad()

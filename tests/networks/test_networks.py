@@ -59,15 +59,16 @@ def test_global_attention_is_an_option():
     assert count_macs(literal, 1024) > 50 * count_macs(literal, 256)
 
 
-@pytest.mark.parametrize("variant", ["attention=cab", "attention=ca", "conv=dsconv"])
-def test_a_variant_starts_as_its_backbone(variant):
+@pytest.mark.parametrize("variant", ["conv=dsconv", "conv=dyconv"])
+def test_a_richer_first_layer_starts_near_the_plain_one(variant):
     plain, varied, x = network("model=gunet_nano"), network("model=gunet_nano", variant), torch.rand(2, 3, 40, 40)
     assert count_parameters(varied) > count_parameters(plain)
     assert (varied(x) - plain(x)).abs().mean() < 0.05 * (plain(x) - x).abs().mean()
 
 
-def test_checkpointing_changes_neither_gradients_nor_statistics():
-    plain = deepcopy(trained("ccdf_gunet_nano")).train()
+@pytest.mark.parametrize("name", NANO_MODELS)
+def test_checkpointing_changes_neither_gradients_nor_statistics(name):
+    plain = deepcopy(trained(name)).train()
     frugal, x = deepcopy(plain), torch.rand(2, 3, 32, 32)
     for module in checkpointable(frugal):
         module.checkpointing = True

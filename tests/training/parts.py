@@ -43,4 +43,13 @@ class OwnNetwork(nn.Module):
         return hazy + self.body(hazy)
 
 
+class SmallExtractor(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 8, 3)
+
+    def forward(self, image):
+        return [self.conv(image).relu()]
+
+
 SABOTEUR = "+loss.saboteur._target_=tests.training.parts.Saboteur"

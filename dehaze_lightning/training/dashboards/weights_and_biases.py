@@ -1,18 +1,15 @@
 """Weights & Biases: online for a user who is logged in, and otherwise offline, with no prompt and no network."""
 
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import wandb
 
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.dashboards.base import Dashboard, RunInfo
-
-os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B's telemetry, which offline mode leaves on
-import wandb
 
 # W&B's own step only moves forward, but a resumed run goes back to its checkpoint.
 STEP_KEY = "trainer/global_step"

@@ -1,0 +1,45 @@
+"""The attention of counterfactual attention learning (CAL; Rao et al.), in our form for dehazing.
+
+CAL's classifier pools features under learned attention maps. Here the pooled features set a gate on each channel.
+`losses.counterfactual` is the other half of the method.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dehaze_lightning.layers.parts import UnitGate, bottleneck
+
+
+class CounterfactualAttention(nn.Module):
+    counterfactual = False
+
+    def __init__(self, channels: int, *, scale: int = 1, maps: int = 32, reduction: int = 16) -> None:
+        super().__init__()
+        self.maps = nn.Sequential(nn.Conv2d(channels, maps, 1), UnitGate())
+        self.mlp = bottleneck(maps * channels, channels, reduction=reduction)
+        self.gate = UnitGate()
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps = self.maps(x)
+        if self.counterfactual:
+            maps = 2 * torch.rand_like(maps)  # the range of the real ones
+        with torch.autocast(x.device.type, enabled=False):  # a sum over every pixel would overflow fp16
+            parts = maps.flatten(2).float() @ x.flatten(2).float().mT / maps[0, 0].numel()  # (batch, maps, channels)
+        parts = F.rms_norm(parts.flatten(1), [parts[0].numel()])
+        return x * self.gate(self.mlp(parts))[:, :, None, None]
+
+
+@contextmanager
+def random_attention(network: nn.Module) -> Iterator[None]:
+    blocks = [module for module in network.modules() if isinstance(module, CounterfactualAttention)]
+    for block in blocks:
+        block.counterfactual = True
+    try:
+        yield
+    finally:
+        for block in blocks:
+            block.counterfactual = False

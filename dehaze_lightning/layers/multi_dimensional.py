@@ -1,0 +1,70 @@
+"""SIA-MT's multi-dimensional transformer: self-attention across channels, and then within windows.
+
+The channel part follows the description of Restormer (Zamir et al.); the windows are torchvision's Swin blocks.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.models.swin_transformer import SwinTransformerBlock
+from torchvision.ops import Permute
+
+from dehaze_lightning.layers.checkpointing import Checkpointable
+from dehaze_lightning.layers.parts import zeroed
+
+_GATED_EXPANSION = 2.66
+
+
+def _expand(channels: int, to: int) -> nn.Module:
+    """Normalise each pixel, widen it, and mix each new channel with its neighbours."""
+    return nn.Sequential(
+        Permute([0, 2, 3, 1]),
+        nn.LayerNorm(channels),
+        nn.Linear(channels, to, bias=False),
+        Permute([0, 3, 1, 2]),
+        nn.Conv2d(to, to, 3, padding=1, groups=to, bias=False),
+    )
+
+
+class ChannelSelfAttention(nn.Module):
+    """Channels are the tokens, and their similarity is a cosine over all pixels, so the cost is linear in area."""
+
+    def __init__(self, channels: int, *, heads: int) -> None:
+        super().__init__()
+        self.qkv = _expand(channels, 3 * channels)
+        self.temperature = nn.Parameter(torch.ones(heads, 1, 1))
+        self.project = zeroed(nn.Conv2d(channels, channels, 1, bias=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.qkv(x).flatten(2).unflatten(1, (3, len(self.temperature), -1)).unbind(1)
+        weights = (self.temperature * (F.normalize(query, dim=-1) @ F.normalize(key, dim=-1).mT)).softmax(-1)
+        attended = (weights @ value).reshape(x.shape)
+        return x + self.project(attended)
+
+
+class GatedFeedForward(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        hidden = int(_GATED_EXPANSION * channels)
+        self.expand = _expand(channels, 2 * hidden)
+        self.project = zeroed(nn.Conv2d(hidden, channels, 1, bias=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, value = self.expand(x).chunk(2, dim=1)
+        return x + self.project(F.gelu(gate) * value)
+
+
+class MultiDimensionalTransformer(Checkpointable):
+    """A channel transformer, a Swin block, and a Swin block with shifted windows. Starts as the identity."""
+
+    def __init__(self, channels: int, *, heads: int, window: int) -> None:
+        super().__init__()
+        self.channels = nn.Sequential(ChannelSelfAttention(channels, heads=heads), GatedFeedForward(channels))
+        swin = [SwinTransformerBlock(channels, heads, [window] * 2, [shift] * 2) for shift in (0, window // 2)]
+        for block in swin:
+            zeroed(block.attn.proj)
+            zeroed(block.mlp[3])
+        self.windows = nn.Sequential(Permute([0, 2, 3, 1]), *swin, Permute([0, 3, 1, 2]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.recomputable(self.windows, self.recomputable(self.channels, x))

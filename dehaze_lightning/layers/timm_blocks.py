@@ -1,0 +1,37 @@
+"""timm's blocks, given our signatures, the backbone's reflected edges, and a neutral start."""
+
+from timm.layers import SEModule, SeparableConv2d
+from timm.models.ghostnet import GhostModule
+from torch import nn
+
+from dehaze_lightning.layers.parts import UnitGate, hidden_width, zeroed
+
+
+class SqueezeExcitation(SEModule):
+    """Hu et al."""
+
+    def __init__(self, channels: int, *, scale: int = 1, reduction: int = 16) -> None:
+        super().__init__(channels, rd_channels=hidden_width(channels, reduction), gate_layer=UnitGate)
+        zeroed(self.fc2)
+
+
+class GhostConv(GhostModule):
+    """Han et al.: half the outputs come from a 3x3 convolution, and the rest from a depthwise 3x3 of those."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, kernel_size=3)
+        _reflect_edges(self)
+
+
+class SeparableConv(SeparableConv2d):
+    """A depthwise 3x3, then a 1x1."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, bias=True)
+        _reflect_edges(self)
+
+
+def _reflect_edges(block: nn.Module) -> None:
+    for module in block.modules():
+        if isinstance(module, nn.Conv2d) and module.kernel_size != (1, 1):
+            module.padding_mode = "reflect"

@@ -1,0 +1,21 @@
+"""The loss of counterfactual attention learning (Rao et al.), in our form for dehazing."""
+
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from dehaze_lightning.layers.counterfactual_attention import random_attention
+
+
+class CounterfactualLoss(nn.L1Loss):
+    """CAL asks that the effect of attention, the prediction less the prediction under random attention, be right
+    by itself. A dehazing network predicts a correction, so the hazy image plus that effect should be the clear one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def prediction(self, network: nn.Module, hazy: Tensor, output: Tensor) -> Tensor:
+        # On copies of the buffers, so that BatchNorm's statistics describe only real attention.
+        buffers = {name: buffer.clone() for name, buffer in network.named_buffers()}
+        with random_attention(network):
+            return hazy + output - functional_call(network, buffers, hazy)

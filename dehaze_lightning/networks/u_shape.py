@@ -1,0 +1,63 @@
+"""The four-level encoder and decoder that gUNet and SIA-MT share."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from dehaze_lightning.layers.padding import ceil_div, pad_to
+from dehaze_lightning.layers.standard_conv import StandardConv
+
+SCALES = (1, 2, 4)  # of the levels that have a skip connection
+BOTTLENECK_SCALE = 8
+_SMALLEST_SIDE = 3 * BOTTLENECK_SCALE  # a 5x5 kernel reflects two pixels, so the bottleneck needs three
+
+
+class Level(nn.Module):
+    """One resolution of the U: the way down, and the way back up."""
+
+    def __init__(
+        self, channels: int, *, encoder: nn.Module, fusion: nn.Module, attention: nn.Module, decoder: nn.Module
+    ) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.skip = nn.Conv2d(channels, channels, 1)
+        self.down = nn.Conv2d(channels, 2 * channels, 2, stride=2)
+        self.up = nn.Sequential(nn.Conv2d(2 * channels, 4 * channels, 1), nn.PixelShuffle(2))
+        self.fusion = fusion
+        self.attention = attention
+        self.decoder = decoder
+
+    def descend(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.encoder(x)
+        return self.down(x), self.skip(x)
+
+    def ascend(self, x: Tensor, skip: Tensor) -> Tensor:
+        return self.decoder(self.attention(self.fusion(self.up(x), skip)))
+
+
+class UShape(nn.Module):
+    """Predicts the difference between the clear image and the hazy one."""
+
+    def __init__(self, width: int, *, first_conv: nn.Module, levels: Sequence[Level], bottleneck: nn.Module) -> None:
+        super().__init__()
+        self.first_conv = first_conv
+        self.levels = nn.ModuleList(levels)
+        self.bottleneck = bottleneck
+        self.last_conv = StandardConv(width, 3)
+
+    def forward(self, hazy: Tensor) -> Tensor:
+        height, width = hazy.shape[2:]
+        x = self.first_conv(pad_to(2 * hazy - 1, _padded(height), _padded(width)))
+        levels = [level for level in self.levels if isinstance(level, Level)]
+        skips = []
+        for level in levels:
+            x, skip = level.descend(x)
+            skips.append(skip)
+        x = self.bottleneck(x)
+        for level in reversed(levels):
+            x = level.ascend(x, skips.pop())
+        return hazy + self.last_conv(x)[:, :, :height, :width] / 2  # the residual is on the [-1, 1] scale
+
+
+def _padded(side: int) -> int:
+    return max(_SMALLEST_SIDE, ceil_div(side, BOTTLENECK_SCALE) * BOTTLENECK_SCALE)
