@@ -5,7 +5,8 @@ hazy: null # relative to root, if that is given
 clear: null
 test_root: null # a test set that is kept elsewhere
 public_set: null # by default, recognised from the names of folders and files
-split: standard # published keeps scenes that are in two parts; fit_check trains and scores on every pair
+split: standard # or published, sia_scenes, sia_tiles or fit_check
+tiles: null # cut each pair into 4, 9, 16 ... tiles; the sia splits default to the number in the SIA-MT paper
 split_seed: 0
 val_fraction: 0.1 # of the training pairs, where the data has no validation part
 test_fraction: 0.1 # of the pairs, where the data has no test part

@@ -6,6 +6,7 @@ from dehaze_lightning.cli.audit import audit
 from dehaze_lightning.cli.evaluate import evaluate
 from dehaze_lightning.cli.models import models
 from dehaze_lightning.cli.predict import predict
+from dehaze_lightning.cli.synth import synth
 from dehaze_lightning.cli.train import train
 from dehaze_lightning.errors import USER_ERRORS, exit_with
 
@@ -21,6 +22,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command("eval")(evaluate)
 app.command()(predict)
 app.command()(audit)
+app.command()(synth)
 app.command()(models)
 
 

@@ -9,7 +9,7 @@ from dehaze_lightning.cli.options import ClearDir, DataDir, HazyDir, Json, SetNa
 
 def audit(
     data_dir: DataDir = None,
-    split: Annotated[str, typer.Option(help="As data.split: standard, published or fit_check.")] = "standard",
+    split: Annotated[str, typer.Option(help="As data.split.")] = "standard",
     hazy: HazyDir = None,
     clear: ClearDir = None,
     set_name: SetName = None,

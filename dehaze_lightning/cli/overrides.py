@@ -8,7 +8,18 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import OverrideParseException
 
 # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
-_PATH_KEYS = {"data.root", "data.hazy", "data.clear", "data.test_root", "run_dir", "runs_dir", "sweep_dir", "resume"}
+_PATH_KEYS = {
+    "data.root",
+    "data.hazy",
+    "data.clear",
+    "data.test_root",
+    "data.depth",
+    "loss.perceptual.extractor.weights",
+    "run_dir",
+    "runs_dir",
+    "sweep_dir",
+    "resume",
+}
 
 
 def quote_arguments(arguments: Sequence[str]) -> list[str]:

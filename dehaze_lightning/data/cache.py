@@ -26,3 +26,15 @@ class ImageCache:
                 self._images[path] = image
                 self._free -= image.nbytes
         return image
+
+
+class LatestPair:
+    """A reader that keeps the last two images, for scoring the tiles of a pair one after another."""
+
+    def __init__(self) -> None:
+        self._images: dict[Path, np.ndarray] = {}
+
+    def __call__(self, path: Path) -> np.ndarray:
+        if path not in self._images:
+            self._images = dict(list(self._images.items())[-1:]) | {path: read_image(path)}
+        return self._images[path]

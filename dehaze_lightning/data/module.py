@@ -11,11 +11,10 @@ from lightning import LightningDataModule
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from dehaze_lightning.data.cache import ImageCache
+from dehaze_lightning.data.cache import ImageCache, LatestPair
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.data.samples import Augment, Batch, Positions, TrainingCrops, WholeImages
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.files import read_image
 from dehaze_lightning.metrics.ssim import WINDOW
 from dehaze_lightning.terminal import counted, listing
 
@@ -46,7 +45,7 @@ class PairDataModule(LightningDataModule):
         self.pairs, self.settings, self.steps, self.seed, self.workers = pairs, settings, steps, seed, workers
         kept = min(len(pairs.val), settings.val_pairs or len(pairs.val))
         val = [pairs.val[index * len(pairs.val) // kept] for index in range(kept)]
-        self.val_images = WholeImages(val, read_image, crop=settings.val_crop)
+        self.val_images = WholeImages(val, LatestPair(), crop=settings.val_crop)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer is not None

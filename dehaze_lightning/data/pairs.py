@@ -13,7 +13,13 @@ PARTS = ("train", "val", "test")
 FIT_CHECK = "fit_check"
 
 Reader = Callable[[Path], np.ndarray]
-Cutter = Callable[[Sequence[np.ndarray]], list[np.ndarray]]  # one random crop and flip, applied to each image
+
+
+class Cutter(Protocol):
+    side: int
+
+    def __call__(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """One random crop and flip, applied to each of one or two images."""
 
 
 class Pair(Protocol):
@@ -47,6 +53,7 @@ class PairSet:
     split: str  # the name that results carry
     layout: str
     notes: Sequence[str] = field(default_factory=list)  # whatever was trimmed, left out or held out
+    tiles: int | None = None  # that each image was cut into
 
     @property
     def parts(self) -> Mapping[str, Sequence[Pair]]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -24,12 +24,14 @@ THUMBNAIL_SIDE = 12
 _CACHE = "probes-1"
 _BATCH = 4096  # files handed to the threads at a time
 
+Role = Literal["hazy", "clear", "depth"]
+
 
 class Probe(NamedTuple):
     height: int
     width: int
     digest: str  # of the decoded pixels
-    thumbnail: str  # base64, empty unless asked for
+    thumbnail: str  # base64, for clear images only
 
     @property
     def size(self) -> tuple[int, int]:
@@ -39,15 +41,15 @@ class Probe(NamedTuple):
         return np.frombuffer(base64.b64decode(self.thumbnail), np.uint8).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 
 
-def probe_image(image: np.ndarray, *, thumbnail: bool) -> Probe:
+def probe_image(image: np.ndarray, role: Role) -> Probe:
     small = b""
-    if thumbnail:
+    if role == "clear":
         small = to_depth(cv2.resize(image, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), UINT8).tobytes()
     height, width = image.shape[:2]
     return Probe(height, width, digest(np.ascontiguousarray(image).data), base64.b64encode(small).decode())
 
 
-def probe_files(paths: Iterable[Path], *, thumbnail: bool) -> dict[Path, Probe | str]:
+def probe_files(paths: Iterable[Path], role: Role) -> dict[Path, Probe | str]:
     """Each file's probe, or what is wrong with it. A file is decoded again only after it changes."""
     folders = defaultdict(list)
     for path in dict.fromkeys(paths):
@@ -55,14 +57,12 @@ def probe_files(paths: Iterable[Path], *, thumbnail: bool) -> dict[Path, Probe |
     results: dict[Path, Probe | str] = {}
     with ThreadPoolExecutor(min(usable_cores(), 16)) as pool:
         for folder, files in folders.items():
-            results |= _probe_folder(folder, files, pool, thumbnail=thumbnail)
+            results |= _probe_folder(folder, files, pool, role)
     return results
 
 
-def _probe_folder(
-    folder: Path, files: list[Path], pool: ThreadPoolExecutor, *, thumbnail: bool
-) -> dict[Path, Probe | str]:
-    cache = cache_folder() / _CACHE / f"{digest(bytes(folder.resolve()))}{'-thumbnails' if thumbnail else ''}.json"
+def _probe_folder(folder: Path, files: list[Path], pool: ThreadPoolExecutor, role: Role) -> dict[Path, Probe | str]:
+    cache = cache_folder() / _CACHE / f"{digest(bytes(folder.resolve()))}-{role}.json"
     known = {}
     with suppress(OSError, ValueError):
         known = json.loads(cache.read_bytes())
@@ -73,7 +73,7 @@ def _probe_folder(
     new = [path for path in files if path not in results]
     if not new:
         return results
-    probe = partial(_probe_file, thumbnail=thumbnail)
+    probe = partial(_probe_file, role=role)
     probes = (result for start in range(0, len(new), _BATCH) for result in pool.map(probe, new[start : start + _BATCH]))
     try:
         for result, path in zip(with_progress(probes, "Checking images", len(new)), new, strict=True):
@@ -94,13 +94,16 @@ def _stamp(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _probe_file(path: Path, *, thumbnail: bool) -> Probe | str:
+def _probe_file(path: Path, role: Role) -> Probe | str:
     try:
         image = read_image(path)
     except DataError as error:
         return str(error)
     try:
-        check_range(image)
+        if role != "depth":
+            check_range(image)
+        elif not np.isfinite(image).all() or (image[..., 0] != image[..., 2]).any():
+            raise DataError("a depth map must be grey, with a finite value at every pixel")
     except DataError as error:
         return f"{path}: {error}"
-    return probe_image(image, thumbnail=thumbnail)
+    return probe_image(image, role)

@@ -26,6 +26,20 @@ class Batch(NamedTuple):
     indices: Tensor  # of the pairs
 
 
+class PairedCut:
+    def __init__(self, side: int, augment: Augment) -> None:
+        self.side = side
+        flips = {"none": [], "flip": [albumentations.HorizontalFlip(p=0.5)], "flip_rotate": [albumentations.D4(p=1)]}
+        self.transform = albumentations.Compose(
+            [albumentations.RandomCrop(side, side), *flips[augment]], additional_targets={"partner": "image"}
+        )
+
+    def __call__(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        named = dict(zip(("image", "partner"), images, strict=False))
+        cut = self.transform(**named)
+        return [cut[name] for name in named]
+
+
 class TrainingCrops(Dataset[Batch]):
     """Every crop of a run, in order. Each depends only on the seed and its position.
 
@@ -34,10 +48,7 @@ class TrainingCrops(Dataset[Batch]):
 
     def __init__(self, pairs: Sequence[Pair], read: Reader, *, crop: int, augment: Augment, seed: int) -> None:
         self.pairs, self.read, self.seed = pairs, read, seed
-        flips = {"none": [], "flip": [albumentations.HorizontalFlip(p=0.5)], "flip_rotate": [albumentations.D4(p=1)]}
-        self.transform = albumentations.Compose(
-            [albumentations.RandomCrop(crop, crop), *flips[augment]], additional_targets={"partner": "image"}
-        )
+        self.cut = PairedCut(crop, augment)
         self._epoch, self._order = -1, np.empty(0, int)
 
     def __getitem__(self, position: int) -> Batch:
@@ -48,14 +59,9 @@ class TrainingCrops(Dataset[Batch]):
         index = int(self._order[place])
         rng = np.random.default_rng([self.seed, _SAMPLE_STREAM, position])
         # albumentations ignores the global seeds, and its own would be the same in every worker.
-        self.transform.set_random_seed(int(rng.integers(2**31)))
-        hazy, clear = self.pairs[index].sample(self.read, self._cut, rng)
+        self.cut.transform.set_random_seed(int(rng.integers(2**31)))
+        hazy, clear = self.pairs[index].sample(self.read, self.cut, rng)
         return Batch(to_tensor(hazy), to_tensor(clear), torch.tensor(index))
-
-    def _cut(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
-        named = dict(zip(("image", "partner"), images, strict=False))
-        cut = self.transform(**named)
-        return [cut[name] for name in named]
 
 
 class Positions(Sampler[int]):

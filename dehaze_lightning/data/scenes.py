@@ -4,13 +4,18 @@ Names cannot be relied on: repacked sets copy a clear image once for each hazy o
 each split, and RESIDE holds the same photograph as a JPEG for training and a PNG for testing.
 """
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from dehaze_lightning.data.probing import THUMBNAIL_SIDE, Probe
+from dehaze_lightning.errors import DataError
+
+MANIFEST_NAME = "parameters.json"
 
 # Between thumbnails of zero mean and unit length. On 200 photographs, resizing or JPEG at quality 30 moved a
 # thumbnail by less than this, and no two photographs were closer than 0.49.
@@ -19,15 +24,32 @@ _FLAT_DEVIATION = 2.0  # of 255: below it, a thumbnail is mostly rounding, and o
 _COARSE_SIDE = 4
 
 
-def group_scenes(clear_images: Mapping[str, Probe]) -> dict[str, str]:
-    """Map each image's name to its scene's, which is the first name among the images that show it."""
+def declared_scenes(root: Path) -> dict[str, str]:
+    """The scene of each clear image of a set that `dehaze synth` wrote.
+
+    Pixels would mislead there: relighting makes one photograph look like many, and a fixed camera's training and
+    test footage look like one.
+    """
+    try:
+        return {pair["clear"]: pair["scene"] for pair in json.loads((root / MANIFEST_NAME).read_bytes())["pairs"]}
+    except (FileNotFoundError, LookupError, TypeError):  # no manifest, or another program's file of that name
+        return {}
+    except ValueError as error:
+        raise DataError(f"{root / MANIFEST_NAME} is damaged: {error}") from error
+
+
+def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, str]) -> dict[str, str]:
+    """Map each image's name to its scene's: the declared one, or the first name among the images that show it."""
+    clear_images = {name: probe for name, probe in clear_images.items() if name not in declared}
     probes = list({probe.digest: probe for _, probe in sorted(clear_images.items())}.values())
     scenes = DisjointSet(probe.digest for probe in probes)
     if probes:
         for first, second in _lookalikes(np.stack([probe.thumbnail_pixels() for probe in probes])):
             scenes.merge(probes[first].digest, probes[second].digest)
     names: dict[str, str] = {}
-    return {name: names.setdefault(scenes[probe.digest], name) for name, probe in sorted(clear_images.items())}
+    return {**declared} | {
+        name: names.setdefault(scenes[probe.digest], name) for name, probe in sorted(clear_images.items())
+    }
 
 
 def _lookalikes(thumbnails: np.ndarray) -> list[tuple[int, int]]:

@@ -1,18 +1,30 @@
-"""Dividing pairs into training, validation and test parts, by scene and without regard to the training seed."""
+"""Dividing data into training, validation and test parts, by scene and without regard to the training seed."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import PurePosixPath
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from dehaze_lightning.data.pairs import FIT_CHECK, PARTS, Pair, PairSet, text_seed
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.terminal import counted
 
-SPLITS = ("standard", "published", FIT_CHECK)
+SIA_SPLITS = ("sia_scenes", "sia_tiles")  # the SIA-MT paper's 15:1, keeping scenes whole or not
+SPLITS = ("standard", "published", *SIA_SPLITS, FIT_CHECK)
+_SIA_TEST_FRACTION = 1 / 16
 
-P = TypeVar("P", bound=Pair)
+
+class Member(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def scene(self) -> str: ...
+
+
+M = TypeVar("M", bound=Member)
 
 
 @dataclass(frozen=True)
@@ -30,42 +42,69 @@ class SplitRule:
                 raise ConfigError(f"data.{key} must lie between 0 and 1, not {fraction!r}.")
 
     def apply(self, given: Mapping[str, Sequence[Pair]], *, layout: str, notes: Sequence[str] = ()) -> PairSet:
-        """`given` holds the parts that the data came with; pairs that came with none are in `train`."""
+        parts, own_notes = self.divide(given)
+        if not parts["test"]:
+            own_notes.append("This is a fit check: it scores the pairs that it trains on, and says nothing of others.")
+        name = self.name if parts["test"] else FIT_CHECK
+        return PairSet(parts["train"], parts["val"], parts["test"], name, layout, [*notes, *own_notes])
+
+    def divide(self, given: Mapping[str, Sequence[M]]) -> tuple[dict[str, list[M]], list[str]]:
+        """The three parts, and notes on them. All is in `train` if no test part can be had.
+
+        `given` holds the parts that the data came with; whatever came with none is in `train`.
+        """
         train, val, test = (list(given.get(part, ())) for part in PARTS)
-        notes = list(notes)
-        if self.name == FIT_CHECK:
-            return _fit_check([*train, *val, *test], layout, notes)
+        notes: list[str] = []
+        if self.name in (FIT_CHECK, *SIA_SPLITS):
+            train, val, test = [*train, *val, *test], [], []
         if not train:
             raise DataError("The data holds only validation or test pairs, and none to train on.")
         if self.name == "standard":
             val = _without(val, test, "validation", "test", notes)
             train = _without(_without(train, test, "training", "test", notes), val, "training", "validation", notes)
             if not train:
-                raise DataError("Every training scene is also a validation or test scene. See `dehaze audit`.")
-        if not test:
-            if _scene_count(train) < (2 if val else 3):
-                return _fit_check([*train, *val], layout, [*notes, "There are too few scenes to split."])
-            train, test = self._hold_out(train, self.test_fraction, keep=1 if val else 2)
-            notes.append(f"No test part was found, so the split holds out {counted(_scene_count(test), 'scene')}.")
-        if not val and _scene_count(train) > 1:
-            train, val = self._hold_out(train, self.val_fraction, keep=1)
-        if not val:
-            notes.append("One training scene leaves none for validation, so the final weights are used.")
-        return PairSet(train, val, test, split=self.name, layout=layout, notes=notes)
+                raise DataError(
+                    "Every training scene is also a validation or test scene; see `dehaze audit`. "
+                    "If that is meant, as with a fixed camera, set data.split=published."
+                )
+        if self.name == "sia_tiles":
+            notes.append("Tiles of one scene lie on both sides of this split, as in the SIA-MT paper.")
+        if not test and self.name != FIT_CHECK:
+            if self._count(train) < (2 if val else 3):
+                return {"train": [*train, *val], "val": [], "test": []}, [*notes, "There are too few scenes to split."]
+            fraction = _SIA_TEST_FRACTION if self.name in SIA_SPLITS else self.test_fraction
+            train, test = self._hold_out(train, fraction, keep=1 if val else 2)
+            if self.name not in SIA_SPLITS:
+                notes.append(f"No test part was found, so the split holds out {counted(self._count(test), 'scene')}.")
+        if test and not val:
+            if self._count(train) > 1:
+                train, val = self._hold_out(train, self.val_fraction, keep=1)
+            else:
+                notes.append("One training scene leaves none for validation, so the final weights are used.")
+        return {"train": train, "val": val, "test": test}, notes
 
-    def _hold_out(self, pairs: list[P], fraction: float, *, keep: int) -> tuple[list[P], list[P]]:
-        """Take whole scenes, as near to `fraction` of the pairs as they allow: at least one, and leaving `keep`."""
-        sizes = Counter(pair.scene for pair in pairs)
+    @property
+    def _unit(self) -> Callable[[Member], str]:
+        """What is never divided between parts."""
+        return attrgetter("name" if self.name == "sia_tiles" else "scene")
+
+    def _count(self, members: Sequence[Member]) -> int:
+        return len(set(map(self._unit, members)))
+
+    def _hold_out(self, members: list[M], fraction: float, *, keep: int) -> tuple[list[M], list[M]]:
+        """Take whole units, as near to `fraction` of the members as they allow: at least one, and leaving `keep`."""
+        unit = self._unit
+        sizes = Counter(map(unit, members))
         # By stem, so that neither the choice of root folder nor the file format changes the split.
-        order = sorted(sizes, key=lambda scene: (text_seed(self.seed, PurePosixPath(scene).stem.casefold()), scene))
-        wanted = fraction * len(pairs)
+        order = sorted(sizes, key=lambda name: (text_seed(self.seed, PurePosixPath(name).stem.casefold()), name))
+        wanted = fraction * len(members)
         held: set[str] = set()
-        for scene in order:
-            if sizes[scene] < 2 * wanted and len(held) < len(order) - keep:
-                held.add(scene)
-                wanted -= sizes[scene]
+        for name in order:
+            if sizes[name] < 2 * wanted and len(held) < len(order) - keep:
+                held.add(name)
+                wanted -= sizes[name]
         held = held or {min(order, key=sizes.__getitem__)}
-        return [pair for pair in pairs if pair.scene not in held], [pair for pair in pairs if pair.scene in held]
+        return [each for each in members if unit(each) not in held], [each for each in members if unit(each) in held]
 
 
 def shared_scenes(first: Sequence[Pair], second: Sequence[Pair]) -> list[tuple[Pair, Pair]]:
@@ -75,18 +114,9 @@ def shared_scenes(first: Sequence[Pair], second: Sequence[Pair]) -> list[tuple[P
     return [(pair, others[scene]) for scene, pair in sorted(ours.items())]
 
 
-def _without(pairs: list[P], others: Sequence[Pair], part: str, other_part: str, notes: list[str]) -> list[P]:
-    taken = {pair.scene for pair in others}
-    kept = [pair for pair in pairs if pair.scene not in taken]
-    if len(kept) < len(pairs):
-        notes.append(f"Left out {counted(len(pairs) - len(kept), f'{part} pair')} showing a {other_part} scene.")
+def _without(members: list[M], others: Sequence[M], part: str, other_part: str, notes: list[str]) -> list[M]:
+    taken = {other.scene for other in others}
+    kept = [member for member in members if member.scene not in taken]
+    if len(kept) < len(members):
+        notes.append(f"Left out {counted(len(members) - len(kept), f'{part} pair')} showing a {other_part} scene.")
     return kept
-
-
-def _scene_count(pairs: Sequence[Pair]) -> int:
-    return len({pair.scene for pair in pairs})
-
-
-def _fit_check(pairs: Sequence[Pair], layout: str, notes: list[str]) -> PairSet:
-    warning = "This is a fit check: it scores the pairs that it trains on, and says nothing about other images."
-    return PairSet(pairs, [], [], split=FIT_CHECK, layout=layout, notes=[*notes, warning])

@@ -1,48 +1,124 @@
-"""Pairs whose hazy image is made from the clear one when it is needed."""
+"""The data source behind `data=synthetic`: pairs whose hazy image is made when it is needed."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path, PurePosixPath
 
+import cv2
 import numpy as np
 
-from dehaze_lightning.data.haze.fields import View
-from dehaze_lightning.data.haze.outdoor import outdoor_haze
-from dehaze_lightning.data.pairs import Cutter, Reader, text_seed
-from dehaze_lightning.data.probing import Probe
-from dehaze_lightning.images.pixels import FLOAT32, UINT8, to_depth
+from dehaze_lightning.data.clear_images import ClearImage, check_clear_images, find_clear_images
+from dehaze_lightning.data.folders.names import folder_part
+from dehaze_lightning.data.haze.presets import SYNTHESIS_VERSION, Haze
+from dehaze_lightning.data.haze.scattering import Hazed
+from dehaze_lightning.data.haze.view import View
+from dehaze_lightning.data.pairs import Cutter, Pair, PairSet, Reader, text_seed
+from dehaze_lightning.data.scenes import declared_scenes
+from dehaze_lightning.data.splits import SplitRule
+from dehaze_lightning.errors import ConfigError, DataError
+from dehaze_lightning.images.pixels import FLOAT32, to_depth
+from dehaze_lightning.storage import digest
+from dehaze_lightning.terminal import counted
+
+_LARGEST_ZOOM = 4  # a training crop covers up to this many times its own side, scaled down
 
 
 @dataclass(frozen=True)
 class SyntheticPair:
     """Whole, it always has the same haze, one for each `variant`. Every training crop gets new haze."""
 
-    path: Path
-    probe: Probe
-    scene: str
+    image: ClearImage
+    haze: Haze
     variant: int = 0
 
     @property
     def name(self) -> str:
-        return f"{self.path.stem}_{self.variant}"
+        return f"{self.image.name}#{self.variant}"
+
+    @property
+    def scene(self) -> str:
+        return self.image.scene
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.probe.size
+        return self.image.probe.size
 
     @property
     def content(self) -> str:
-        return f"outdoor-{self.variant}:{self.probe.digest}"
+        depth = self.image.depth and (self.image.depth.digest, self.image.depth.bright)
+        recipe = SYNTHESIS_VERSION, astuple(self.haze), depth, self.variant
+        return f"{digest(repr(recipe).encode())}:{self.image.probe.digest}"
 
     def whole(self, read: Reader) -> tuple[np.ndarray, np.ndarray]:
-        return _hazed(read(self.path), View(*self.size), np.random.default_rng(text_seed(self.name)))
+        depth = self.image.depth.read(read) if self.image.depth else None
+        rng = np.random.default_rng(text_seed(self.image.probe.digest, self.variant))
+        hazed = haze_whole(read(self.image.path), depth, self.haze, rng, training=False)
+        return hazed.hazy, hazed.clear
 
     def sample(self, read: Reader, cut: Cutter, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        (clear,) = cut([read(self.path)])
-        clear = clear[:, :, rng.permutation(3)]  # a few photographs must stand for every colour
-        extent = len(clear) / min(self.size)
-        top, left = rng.uniform(0, 1 - extent, 2)
-        return _hazed(clear, View(len(clear), clear.shape[1], top, left, extent), rng)
+        """Crops first and hazes after, so that the cost does not grow with the image."""
+        height, width = self.size
+        # Wider windows, scaled down, give a small crop the context that telling haze from scene depends on.
+        side = round(cut.side * math.exp(rng.uniform(0, math.log(min(_LARGEST_ZOOM, min(self.size) / cut.side)))))
+        top, left = (int(rng.integers(length - side + 1)) for length in self.size)
+        whole = read(self.image.path)
+        layers = [whole]
+        if self.image.depth:
+            layers.append(cv2.resize(self.image.depth.read(read), (width, height)))
+        windows = (layer[top : top + side, left : left + side] for layer in layers)
+        clear, *depth = cut([cv2.resize(window, (cut.side,) * 2, interpolation=cv2.INTER_AREA) for window in windows])
+        view = View(
+            to_depth(clear, FLOAT32),
+            brightness=float(self.image.probe.thumbnail_pixels().mean()) / 255,
+            depth=depth[0] if depth else None,
+            rows=(top / height, (top + side) / height),
+            columns=(left / width, (left + side) / width),
+            aspect=width / height,
+        )
+        hazed = self.haze.draw(view, rng, whole.dtype, training=True)
+        return hazed.hazy, hazed.clear
 
 
-def _hazed(clear: np.ndarray, view: View, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    return to_depth(outdoor_haze(to_depth(clear, FLOAT32), view, rng), UINT8), clear
+def haze_whole(
+    clear: np.ndarray, depth: np.ndarray | None, haze: Haze, rng: np.random.Generator, *, training: bool
+) -> Hazed:
+    pixels = to_depth(clear, FLOAT32)
+    view = View(pixels, float(pixels.mean()), depth, aspect=clear.shape[1] / clear.shape[0])
+    return haze.draw(view, rng, clear.dtype, training=training)
+
+
+def _variants(pairs: Sequence[Pair], count: int) -> list[SyntheticPair]:
+    return [replace(pair, variant=n) for pair in pairs if isinstance(pair, SyntheticPair) for n in range(count)]
+
+
+def synthetic_pairs(
+    *,
+    root: str,
+    preset: str | Sequence[str],
+    density: Sequence[float] | None,
+    depth: str | None,
+    depth_bright: str,
+    clear_fraction: float,
+    variants: int,
+    split: str,
+    split_seed: int,
+    val_fraction: float,
+    test_fraction: float,
+) -> PairSet:
+    haze, rule = (
+        Haze.checked(preset, density, clear_fraction),
+        SplitRule(split, split_seed, val_fraction, test_fraction),
+    )
+    if variants < 1:
+        raise ConfigError("data.variants must be 1 or more.")
+    folder, depths = Path(root), None if depth is None else Path(depth)
+    paths = find_clear_images(folder, depths) if folder.is_dir() else {}
+    if not paths:
+        raise DataError(f"{folder} is not a folder of clear images. For a video, use `dehaze synth`.")
+    parts: dict[str, list[SyntheticPair]] = defaultdict(list)
+    for image in check_clear_images(paths, scenes=declared_scenes(folder), depth=depths, depth_bright=depth_bright):
+        parts[folder_part(PurePosixPath(image.name).parent) or "train"].append(SyntheticPair(image, haze))
+    pairs = rule.apply(parts, layout=f"{' and '.join(haze.presets)} haze over {counted(len(paths), 'clear image')}")
+    return replace(pairs, val=_variants(pairs.val, variants), test=_variants(pairs.test, variants))

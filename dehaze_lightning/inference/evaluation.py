@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from dehaze_lightning.data.cache import LatestPair
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.files import read_image
 from dehaze_lightning.images.pixels import to_image, to_tensor
 from dehaze_lightning.images.sheets import captioned_row
 from dehaze_lightning.inference.dehazer import Dehazer, check_size
@@ -59,8 +59,9 @@ def evaluate(dehazer: Dehazer, pairs: Sequence[Pair], protocol: Protocol, *, pic
     check_sizes(pairs)
     evaluation = Evaluation(protocol, [pair.name for pair in pairs], [], [], [])
     pictured = {index * len(pairs) // pictures for index in range(pictures)}
+    read = LatestPair()
     for index, pair in enumerate(with_progress(pairs, "Scoring", len(pairs))):
-        hazy, clear = (to_tensor(image).to(dehazer.device) for image in pair.whole(read_image))
+        hazy, clear = (to_tensor(image).to(dehazer.device) for image in pair.whole(read))
         output = dehazer.run(hazy[None])[0]
         evaluation.dehazed.append(protocol.score(output, clear))
         evaluation.hazy.append(protocol.score(hazy, clear))

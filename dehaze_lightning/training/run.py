@@ -52,7 +52,7 @@ class Run:
         check_crop(self.pairs, settings.data.crop)
         check_sizes(self.pairs.scored)
         self.schedule = Schedule.plan(settings, len(self.pairs.train))
-        self.identity = run_identity(settings, self.pairs, self.schedule)
+        self.identity = run_identity(settings, self.objective, self.pairs, self.schedule)
         self.folder = RunFolder.locate(settings, run_id(self.identity))
 
     def execute(self) -> dict[str, Any]:
@@ -92,6 +92,7 @@ class Run:
             "data": {
                 "fingerprint": pairs.fingerprint(),
                 "layout": pairs.layout,
+                "tiles": pairs.tiles,
                 **pairs.counts(),
                 "notes": pairs.notes,
             },
@@ -177,7 +178,8 @@ class Run:
 
 def describe_result(result: Mapping[str, Any], folder: RunFolder) -> str:
     if result["test"]:
-        title, scores = f"Test scores ({result['split']} split)", result["test"]
+        per_tile = ", per tile" if result["data"]["tiles"] else ""
+        title, scores = f"Test scores ({result['split']} split{per_tile})", result["test"]
     else:
         title, scores = "Fit check, on the training pairs (not a test)", result[FIT_CHECK]
     return (

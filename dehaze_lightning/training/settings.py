@@ -21,7 +21,7 @@ from dehaze_lightning.components import Spec, unknown_arguments
 from dehaze_lightning.data.module import DataSettings
 from dehaze_lightning.errors import ConfigError
 
-DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root")
+DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root", "depth")
 _PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]

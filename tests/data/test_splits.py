@@ -58,8 +58,8 @@ def test_a_leak_is_found_across_names_formats_and_sizes():
 
 def test_flat_images_match_only_when_identical():
     images = {name: np.full((20, 20, 3), level, np.uint8) for name, level in (("a", 9), ("b", 200), ("c", 9))}
-    probes = {name: probe_image(image, thumbnail=True) for name, image in images.items()}
-    assert group_scenes(probes) == {"a": "a", "b": "b", "c": "a"}
+    probes = {name: probe_image(image, "clear") for name, image in images.items()}
+    assert group_scenes(probes, declared={}) == {"a": "a", "b": "b", "c": "a"}
 
 
 def test_demo_photographs_are_on_one_side_each():

@@ -25,7 +25,7 @@ def audit_folder(location: Location, rule: SplitRule) -> dict[str, Any]:
         "ignored": [str(path) for path in survey.strays],
     }
     try:
-        pair_set = rule.apply(survey.parts, layout=survey.layout, notes=survey.notes)
+        pair_set = survey.split(rule)
     except DataError as error:  # such data can still be scored
         return document | {"split": None, "splits": {}, "notes": [*survey.notes, str(error)]}
     return document | {"split": pair_set.split, "splits": pair_set.counts(), "notes": list(pair_set.notes)}

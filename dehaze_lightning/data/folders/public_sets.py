@@ -16,6 +16,7 @@ class PublicSet:
     val_scenes: range = range(0)
     test_scenes: range = range(0)
     sizes: str = ""  # for users to compare with their copy
+    sia_tiles: int | None = None  # what the SIA-MT paper cuts each image into
 
     def admits(self, stems: Sequence[str]) -> bool:
         """A set with numbered scenes has no others, whatever a folder is called."""
@@ -28,10 +29,10 @@ class PublicSet:
 
 PUBLIC_SETS = {
     "i_haze": PublicSet(
-        "I-HAZE", "i ?haz[ey]", r"\d+_indoor_(hazy|gt)", range(26, 31), range(31, 36), "30 or 35 pairs"
+        "I-HAZE", "i ?haz[ey]", r"\d+_indoor_(hazy|gt)", range(26, 31), range(31, 36), "30 or 35 pairs", 64
     ),
-    "o_haze": PublicSet("O-HAZE", "o ?haz[ey]", r"\d+_outdoor_(hazy|gt)", range(36, 41), range(41, 46), "45 pairs"),
-    "nh_haze": PublicSet("NH-HAZE", "nh ?haz[ey]|(train|valid) nh", None, range(46, 51), range(51, 56), "55 pairs"),
+    "o_haze": PublicSet("O-HAZE", "o ?haz[ey]", r"\d+_outdoor_(hazy|gt)", range(36, 41), range(41, 46), "45 pairs", 64),
+    "nh_haze": PublicSet("NH-HAZE", "nh ?haz[ey]|(train|valid) nh", None, range(46, 51), range(51, 56), "55 pairs", 16),
     "dense_haze": PublicSet(
         "Dense-Haze", "dense ?haze|(train|valid) dense", None, range(46, 51), range(51, 56), "55 pairs"
     ),

@@ -17,6 +17,7 @@ def folder_pairs(
     test_root: str | None,
     public_set: str | None,
     split: str,
+    tiles: int | None,
     split_seed: int,
     val_fraction: float,
     test_fraction: float,
@@ -25,7 +26,7 @@ def folder_pairs(
     rule = SplitRule(split, split_seed, val_fraction, test_fraction)
     survey = survey_folder(Location(_path(root), _path(hazy), _path(clear), _path(test_root), public_set))
     survey.check(skip_faulty=skip_faulty, option="data.skip_faulty=true")
-    return rule.apply(survey.parts, layout=survey.layout, notes=survey.notes)
+    return survey.split(rule, tiles)
 
 
 def pairs_to_score(location: Location, part: str, *, skip_faulty: bool) -> tuple[Sequence[Pair], str, list[str]]:
@@ -39,7 +40,7 @@ def pairs_to_score(location: Location, part: str, *, skip_faulty: bool) -> tuple
         return survey.parts["test"], "test", survey.notes
     if part in ("auto", "all"):
         return survey.pairs, "all", survey.notes
-    pair_set = SplitRule().apply(survey.parts, layout=survey.layout, notes=survey.notes)
+    pair_set = survey.split(SplitRule())
     if not pair_set.parts[part]:
         raise DataError(f"The data has too few scenes for a {part} part. Use --split all.")
     return pair_set.parts[part], part, list(pair_set.notes)

@@ -1,6 +1,6 @@
 """One look at a data folder: its pairs, the parts that they came in, and all that is wrong with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,10 +9,12 @@ import numpy as np
 from dehaze_lightning.data.folders.layouts import Subset, find_subsets, given_subset
 from dehaze_lightning.data.folders.names import folder_part
 from dehaze_lightning.data.folders.pairing import match_files
-from dehaze_lightning.data.folders.public_sets import BORDER, BORDERED_SIZE, PUBLIC_SETS, TRIMMED_SIZE
-from dehaze_lightning.data.pairs import PARTS, Cutter, Reader
+from dehaze_lightning.data.folders.public_sets import BORDER, BORDERED_SIZE, PUBLIC_SETS, TRIMMED_SIZE, PublicSet
+from dehaze_lightning.data.pairs import PARTS, Cutter, PairSet, Reader
 from dehaze_lightning.data.probing import Probe, probe_files, probe_image
-from dehaze_lightning.data.scenes import group_scenes
+from dehaze_lightning.data.scenes import declared_scenes, group_scenes
+from dehaze_lightning.data.splits import SIA_SPLITS, SplitRule
+from dehaze_lightning.data.tiles import cut_into_tiles
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.files import read_image
 from dehaze_lightning.metrics.ssim import WINDOW
@@ -73,6 +75,7 @@ class Location:
 @dataclass
 class Survey:
     layout: str
+    public_set: PublicSet | None
     strays: list[Path]
     parts: dict[str, list[FilePair]] = field(default_factory=lambda: {part: [] for part in PARTS})
     faults: list[str] = field(default_factory=list)
@@ -81,6 +84,17 @@ class Survey:
     @property
     def pairs(self) -> list[FilePair]:
         return [pair for pairs in self.parts.values() for pair in pairs]
+
+    def split(self, rule: SplitRule, tiles: int | None = None) -> PairSet:
+        if tiles is None and rule.name in SIA_SPLITS:
+            tiles = self.public_set.sia_tiles if self.public_set else None
+            if tiles is None:
+                raise ConfigError(f"The SIA-MT paper does not tile this data, so {rule.name} needs data.tiles.")
+        if tiles is None:
+            return rule.apply(self.parts, layout=self.layout, notes=self.notes)
+        parts = {part: cut_into_tiles(pairs, tiles) for part, pairs in self.parts.items()}
+        notes = [*self.notes, f"Each image is cut into {tiles} tiles, which are counted and scored as pairs."]
+        return replace(rule.apply(parts, layout=self.layout, notes=notes), tiles=tiles)
 
     def check(self, *, skip_faulty: bool, option: str) -> None:
         """Refuse faulty files, unless the user has asked, with `option`, to go on without them."""
@@ -107,7 +121,7 @@ def survey_folder(location: Location, *, prefer_test: bool = False) -> Survey:
     name = location.public_set or next((subset.public_set for subset in subsets if subset.public_set), None)
     known = PUBLIC_SETS[name] if name else None
     layout = ", ".join(map(str, subsets[:4])) + (f" and {len(subsets) - 4} more" if len(subsets) > 4 else "")
-    survey = Survey(f"{known.title}: {layout}" if known else layout, strays)
+    survey = Survey(f"{known.title}: {layout}" if known else layout, known, strays)
 
     matches: list[_Match] = []
     unpaired: list[tuple[str | None, str]] = []
@@ -124,7 +138,7 @@ def survey_folder(location: Location, *, prefer_test: bool = False) -> Survey:
         matches = [match for match in matches if match.part == "test"]
         unpaired = [(part, fault) for part, fault in unpaired if part in ("test", None)]
     survey.faults += [fault for _, fault in unpaired]
-    _inspect(matches, survey)
+    _inspect(matches, survey, declared_scenes(location.root) if location.root else {})
     return survey
 
 
@@ -134,10 +148,10 @@ def _folder_part(subset: Subset, folder: Path) -> str | None:
     return subset.part or folder_part(folder.relative_to(subset.root))
 
 
-def _inspect(matches: Sequence[_Match], survey: Survey) -> None:
+def _inspect(matches: Sequence[_Match], survey: Survey, declared: Mapping[str, str]) -> None:
     """Decode the files, and add each match to the survey as a pair or as a fault."""
-    hazy_probes = probe_files((match.hazy for match in matches), thumbnail=False)
-    clear_probes = probe_files((match.clear for match in matches), thumbnail=True)
+    hazy_probes = probe_files((match.hazy for match in matches), "hazy")
+    clear_probes = probe_files((match.clear for match in matches), "clear")
     survey.faults += [
         probe for probes in (hazy_probes, clear_probes) for probe in probes.values() if isinstance(probe, str)
     ]
@@ -150,7 +164,7 @@ def _inspect(matches: Sequence[_Match], survey: Survey) -> None:
             continue
         if (hazy.size, clear.size) == (TRIMMED_SIZE, BORDERED_SIZE):
             if match.clear not in trimmed:
-                trimmed[match.clear] = probe_image(_trim(read_image(match.clear)), thumbnail=True)
+                trimmed[match.clear] = probe_image(_trim(read_image(match.clear)), "clear")
             clear = trimmed[match.clear]
         if hazy.size != clear.size:
             survey.faults.append(
@@ -163,7 +177,7 @@ def _inspect(matches: Sequence[_Match], survey: Survey) -> None:
     if trimmed:
         survey.notes.append(f"Trimmed SOTS indoor's {BORDER}-pixel border from {counted(len(trimmed), 'clear image')}.")
 
-    scenes = group_scenes({match.subset.name(match.clear): clear for match, _, clear in usable})
+    scenes = group_scenes({match.subset.name(match.clear): clear for match, _, clear in usable}, declared=declared)
     for match, hazy, clear in usable:
         pair = FilePair(
             name=match.subset.name(match.hazy),

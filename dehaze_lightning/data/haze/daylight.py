@@ -1,0 +1,43 @@
+"""Haze under an even sky: thickening with distance, or in drifting patches."""
+
+import cv2
+import numpy as np
+
+from dehaze_lightning.data.haze.scattering import Hazed, relative_depth, rounded, scatter, tinted
+from dehaze_lightning.data.haze.view import View
+
+
+def outdoor(view: View, density: float, rng: np.random.Generator) -> Hazed:
+    y, x = view.coordinates()
+    rise, lean, relief = rng.uniform(0, 1.8), rng.normal(0, 0.25), rng.uniform(0.05, 0.3)
+    # Things higher in a picture are farther away, and depth jumps where one object ends and the next begins.
+    log_depth = rise * (0.5 - y) + lean * (x - 0.5) + relief * (view.noise(rng, 2, octaves=3) + _objects(view, rng))
+    transmission = np.exp(-density * relative_depth(view, np.exp(log_depth)))
+    warmth = rng.normal(0, 0.07 if rng.random() < 0.35 else 0.015)  # most haze is grey; smog and dusk are not
+    airlight = tinted(rng, rng.uniform(0.65, 1.0), warmth)
+    parameters = {"airlight": rounded(airlight), "mean_transmission": rounded(transmission.mean())}
+    return Hazed(scatter(view.clear, transmission, airlight), view.clear, parameters)
+
+
+def nonuniform(view: View, density: float, rng: np.random.Generator) -> Hazed:
+    """Smoke from a haze machine, as in NH-HAZE: nearly opaque in places and thin in others, and bluish."""
+    y, _ = view.coordinates()
+    patchiness, cells = rng.uniform(0.5, 0.9), int(rng.integers(2, 4))
+    log_thickness = patchiness * view.noise(rng, cells, octaves=5, swirl=0.08) + rng.uniform(-0.5, 1.2) * (y - 0.5)
+    thickness = view.enlarge(np.exp(log_thickness)) * relative_depth(view, np.ones_like(log_thickness))
+    transmission = np.exp(-density * thickness)
+    colour = tinted(rng, rng.uniform(0.75, 0.97), rng.uniform(-0.08, 0.0))
+    airlight = np.minimum(colour * view.enlarge(1 + 0.04 * view.noise(rng, 2, octaves=3)), 1)
+    parameters = {
+        "airlight": rounded(colour),
+        "patchiness": rounded(patchiness),
+        "mean_transmission": rounded(transmission.mean()),
+    }
+    return Hazed(scatter(view.clear, transmission, airlight), view.clear, parameters)
+
+
+def _objects(view: View, rng: np.random.Generator) -> np.ndarray:
+    """A map in (-1, 1) that is even within regions of one colour. Its sign is random, so colour predicts no depth."""
+    smooth = cv2.medianBlur(view.shrink(view.clear), 5)
+    direction = rng.standard_normal(3, np.float32)
+    return np.tanh(4 * (smooth - view.brightness) @ direction / np.linalg.norm(direction))

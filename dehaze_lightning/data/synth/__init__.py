@@ -1,0 +1,1 @@
+"""`dehaze synth`: writing a paired set from clear photographs and videos."""
