@@ -9,17 +9,22 @@ defaults:
   - model: ccdf_gunet_nano
   - logger: wandb
   - experiment: null
+  - scale: paper
+  - override hydra/sweeper: study
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 seed: 0 # for the initial weights, the sample order and the augmentation; never for the split
 protocol: standard # how images are scored: standard or gunet
 
+init_from: null # a run folder or weights file to start from, for fine-tuning
+
 runs_dir: runs
 run_dir: null # by default, a folder under runs_dir named for the run's choices and id
-sweep_dir: ${runs_dir}/sweeps/${now:%Y%m%d-%H%M%S} # for Hydra's record of a multirun
+sweep_dir: null # lists a grid's runs and holds its report; by default under runs_dir/studies
+dry_run: false # check everything and show what would run; also --dry-run
 resume: null # a run folder to continue, with its own settings
-rerun: false # archive what the run folder holds, and train afresh
+rerun: false # archive what the run folder holds, and train afresh; in a grid, only its stale runs
 
 data: # the recipe adds crop, batch_size, augment and val_crop
   val_pairs: 500 # validate on at most this many, evenly spaced; null for all
@@ -33,7 +38,8 @@ trainer: # the recipe adds gradient_clip_val
   log_every_n_steps: 10
   accumulate_grad_batches: 1 # multiplies data.batch_size
   accelerator: auto # cpu, cuda or mps
-  devices: 1
+  devices: 1 # on each node; data.batch_size is divided among them
+  num_nodes: 1
   precision: auto # 32-true, bf16-mixed or 16-mixed
   memory_format: auto # channels_last or contiguous
   activation_checkpointing: auto # true or false
@@ -42,6 +48,10 @@ trainer: # the recipe adds gradient_clip_val
 checkpoint: # last.ckpt is also saved at each validation, and on Ctrl-C or SIGTERM
   every_steps: null
   every_minutes: 10
+
+study:
+  models: {} # models that a grid replaces with others; see scale/cpu.yaml
+  cell: null # set by the grid
 
 choices: # labels only
   model: ${hydra:runtime.choices.model}
@@ -57,7 +67,7 @@ hydra: # runs keep their own folders, so Hydra writes none
   run:
     dir: .
   sweep:
-    dir: ${sweep_dir}
+    dir: ${sweep_dir} # the sweeper fills it in
     subdir: .
   help:
     template: |
@@ -66,6 +76,7 @@ hydra: # runs keep their own folders, so Hydra writes none
         dehaze train model=ccdf_gunet data=haze4k data.root=~/Haze4K
         dehaze train data=folder data.root=pairs trainer.max_steps=2000
         dehaze train -m attention=none,cab_ca loss=l1,fusion seed=0,1,2
+        dehaze train -m experiment=ccdf_ablation scale=cpu --dry-run
         dehaze train resume=RUN_DIR
 
       Groups:

@@ -1,14 +1,14 @@
 """Building networks, losses and data sources from the `_target_` specs of configs and weights files."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from hydra.utils import get_object
 from torch import nn
 
-from dehaze_lightning.errors import ConfigError, WeightsError
+from dehaze_lightning.errors import ConfigError, WeightsError, unknown_setting
 
 Spec = dict[str, Any]
 
@@ -24,7 +24,8 @@ def build(spec: Spec, label: str) -> Any:
     if "_target_" not in spec:
         raise ConfigError(f"{label} needs a _target_.")
     if unknown := unknown_arguments(spec, label):
-        raise ConfigError(f"Unknown setting {label}.{unknown[0]}: {spec['_target_']} takes no such argument.")
+        known = inspect.signature(_locate(spec["_target_"], label)).parameters
+        raise ConfigError(unknown_setting(f"{label}.{unknown[0]}", known))
     arguments = {key: _build_value(value, f"{label}.{key}") for key, value in spec.items() if key not in _HYDRA_KEYS}
     bound = partial(_locate(spec["_target_"], label), *_build_value(spec.get("_args_", []), label), **arguments)
     try:
@@ -54,7 +55,7 @@ def unknown_arguments(spec: Spec, label: str) -> list[str]:
 def check_trusted(spec: Spec, trust: Sequence[str], label: str) -> None:
     """Refuse a spec from a file unless all that it can call is layers of trusted packages."""
     packages = (*_ALWAYS_TRUSTED, *trust)
-    for name in _targets(spec):
+    for name in targets(spec):
         # The name is checked first because locating it imports its module.
         if not _within(name, (*packages, "torch.nn")):
             package = name.split(".")[0]
@@ -75,8 +76,18 @@ def _locate(name: str, label: str) -> Any:
         raise ConfigError(f"{label}: cannot import {name}. Is its package installed or on PYTHONPATH?") from error
 
 
-def _targets(node: object) -> Iterator[str]:
+def targets(node: object) -> Iterator[str]:
     if isinstance(node, dict) and "_target_" in node:
         yield str(node["_target_"])
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _targets(child)
+        yield from targets(child)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:  # `weight=1` and `weight=1.0` are one setting
+            flat[f"{prefix}{key}"] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return flat

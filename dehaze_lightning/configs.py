@@ -1,15 +1,21 @@
 """Finding and composing the Hydra configs that ship with the package."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import CompactHydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.errors import ConfigError, unknown_setting
 
 
 def _shipped(name: str) -> Path:
@@ -28,8 +34,8 @@ def register_experiments() -> None:
 
 
 def options(group: str) -> list[str]:
-    """The shipped options of a group. Files that start with an underscore are only parts of others."""
-    return sorted(file.stem for file in (CONFIG_FOLDER / group).glob("[!_]*.yaml"))
+    """The shipped options of a group."""
+    return sorted(file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml"))
 
 
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
@@ -38,10 +44,39 @@ def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
     with initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
         config = compose("config", list(overrides), return_hydra_config=True)
     HydraConfig.instance().set_config(config)  # `choices` reads it
-    return resolve(OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]))
+    return resolve(config)
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
+    config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise ConfigError(f"Give a value for {', '.join(missing)}.")
     return dict(OmegaConf.to_container(config, resolve=True))  # type: ignore[arg-type]
+
+
+def quoted(text: str) -> str:
+    """`text` as the value of an override, to be taken as it is."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def literal(text: str) -> str:
+    """The same, and not to be interpolated either."""
+    return quoted(text.replace("${", r"\${"))
+
+
+@contextmanager
+def explained_config_errors() -> Iterator[None]:
+    try:
+        yield
+    except (CompactHydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise ConfigError(_explain(error)) from error
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = str(error.missing_cfg_file).rpartition("/")
+        extra = " The joblib and submitit launchers are extras: see docs/studies.md." if "launcher" in group else ""
+        return f"There is no {group}={option}. Choose from: {', '.join(error.options)}.{extra}"
+    if unknown := re.match(r"Could not override '([^']+)'", str(error)):
+        return unknown_setting(unknown[1], map(str, getattr(error.__cause__, "parent_node", None) or ()))
+    return str(error).partition("\nConfig search path")[0].strip()

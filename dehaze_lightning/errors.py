@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NoReturn
 
 
@@ -26,6 +28,13 @@ class RunError(DehazeError):
 
 
 USER_ERRORS = (DehazeError, OSError)
+
+
+def unknown_setting(key: str, known: Iterable[str]) -> str:
+    if key in ("data.root", "data.hazy", "data.clear"):
+        return f"Unknown setting {key}: this data does not take it. For pairs in a folder, add data=folder."
+    close = get_close_matches(key.rpartition(".")[2], list(known), n=1)
+    return f"Unknown setting {key}. " + (f"Did you mean {close[0]}?" if close else "`dehaze train --help` lists them.")
 
 
 def describe_error(error: BaseException) -> str:

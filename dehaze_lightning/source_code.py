@@ -1,28 +1,59 @@
 """Noticing that the code behind a network or a loss has changed."""
 
 import ast
-import inspect
-import json
 import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
 from types import ModuleType
 
 from torch import nn
 
 from dehaze_lightning.storage import digest
 
+_LIBRARIES = ("torch", "torchvision", "timm")  # their versions are recorded instead
+_OUR_MATHEMATICS = tuple(f"dehaze_lightning.{folder}." for folder in ("layers", "networks", "losses", "metrics"))
 
-def source_hash(*roots: nn.Module) -> str:
-    """Covers the files that define these modules and all that they import from their own package, but not comments."""
+
+def source_hashes(*roots: nn.Module) -> dict[str, str]:
+    """A hash for each Python module that defines part of these, or that such a module imports from its own package."""
     pending = {type(module).__module__ for root in roots for module in root.modules()}
-    sources: dict[str, str] = {}
+    hashes: dict[str, str] = {}
     while pending:
         name = pending.pop()
         package = name.partition(".")[0]
-        if name in sources or package == "torch":
+        is_plumbing = package == "dehaze_lightning" and not name.startswith(_OUR_MATHEMATICS)
+        if name in hashes or package in _LIBRARIES or is_plumbing or (found := _hash_module(name)) is None:
             continue
-        sources[name] = ast.unparse(ast.parse(inspect.getsource(sys.modules[name])))
+        hashes[name] = found
         for value in vars(sys.modules[name]).values():
             home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
             if isinstance(home, str) and home.partition(".")[0] == package:
                 pending.add(home)
-    return digest(json.dumps(sources, sort_keys=True).encode())
+    return dict(sorted(hashes.items()))
+
+
+def is_stale(recorded: Mapping[str, str]) -> bool:
+    """Whether any of these modules differs now. A user's own that is not on the path is taken as unchanged."""
+    return any(
+        (now := _hash_module(name)) != then and (now is not None or name.startswith(_OUR_MATHEMATICS))
+        for name, then in recorded.items()
+    )
+
+
+@cache
+def _hash_module(name: str) -> str | None:
+    """Comments and layout do not count. Nothing is imported, because `name` may come from a stored run."""
+    origin, folders = None, None
+    for depth in range(1, name.count(".") + 2):
+        part = ".".join(name.split(".")[:depth])
+        spec = getattr(sys.modules.get(part), "__spec__", None) or PathFinder.find_spec(
+            part.rpartition(".")[2], folders
+        )
+        if spec is None:
+            return None
+        origin, folders = spec.origin, list(spec.submodule_search_locations or ())
+    if origin is None or not origin.endswith(".py"):
+        return None
+    return digest(ast.unparse(ast.parse(Path(origin).read_bytes())).encode())

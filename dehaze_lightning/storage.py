@@ -6,14 +6,17 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from platformdirs import user_cache_path
 
 from dehaze_lightning.errors import DehazeError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Stored in checkpoints, weights, config.yaml and result.json. Raising it needs a migration for each of them.
 FORMAT_VERSION = 1
@@ -28,6 +31,10 @@ def check_format(version: object, source: Path) -> None:
 
 def digest(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def weights_digest(state: Mapping[str, "Tensor"]) -> str:
+    return digest(b"".join(state[name].numpy().tobytes() for name in sorted(state)))
 
 
 def cache_folder() -> Path:
@@ -69,6 +76,20 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, document: Any) -> None:
     write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_document(path: Path) -> dict[str, Any] | None:
+    """One of our JSON files, or nothing if `path` is missing or is some other program's."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError as error:
+        raise DehazeError(f"{path} is damaged: {error}") from error
+    if not isinstance(document, dict) or "format_version" not in document:
+        return None
+    check_format(document["format_version"], path)
+    return document
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

@@ -1,7 +1,10 @@
 import csv
 import io
 import json
+import os
+import subprocess
 import sys
+import time
 import zlib
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -33,9 +36,9 @@ def save(path, image):
     return path
 
 
-def write_pairs(root, count, size=(40, 48)):
+def write_pairs(root, count, size=(40, 48), first=0):
     root = Path(root)
-    for scene in range(count):
+    for scene in range(first, first + count):
         save(root / f"GT/{scene}.png", photo(scene, size))
         save(root / f"hazy/{scene}.png", hazed(photo(scene, size)))
     return root
@@ -92,8 +95,28 @@ def tiny(root, *overrides):
     return ["train", *(f"{key}={value}" for key, value in defaults.items() if key not in replaced), *overrides]
 
 
+def start(*arguments, **environment):
+    """Run the command as a job of its own, which can be signalled as a whole."""
+    environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    command = [sys.executable, "-m", "dehaze_lightning", *map(str, arguments)]
+    return subprocess.Popen(command, env=environment, start_new_session=True)
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def result(run="run"):
     return json.loads(Path(run, "result.json").read_bytes())
+
+
+def make_stale(run):
+    stored = result(run)
+    stored["source_hash"]["dehaze_lightning.networks.gunet"] = "as it was before"
+    Path(run, "result.json").write_text(json.dumps(stored))
 
 
 def checkpoint(run="run", name="last"):

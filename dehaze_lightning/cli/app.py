@@ -6,6 +6,7 @@ from dehaze_lightning.cli.audit import audit
 from dehaze_lightning.cli.evaluate import evaluate
 from dehaze_lightning.cli.models import models
 from dehaze_lightning.cli.predict import predict
+from dehaze_lightning.cli.report import report, workspace
 from dehaze_lightning.cli.synth import synth
 from dehaze_lightning.cli.train import train
 from dehaze_lightning.errors import USER_ERRORS, exit_with
@@ -21,6 +22,8 @@ app = typer.Typer(
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
 app.command("eval")(evaluate)
 app.command()(predict)
+app.command()(report)
+app.command()(workspace)
 app.command()(audit)
 app.command()(synth)
 app.command()(models)

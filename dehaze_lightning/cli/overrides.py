@@ -1,11 +1,13 @@
 """Letting Hydra overrides hold paths and names as people type them."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import OverrideParseException
+
+from dehaze_lightning.configs import literal, quoted
 
 # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
 _PATH_KEYS = {
@@ -19,6 +21,7 @@ _PATH_KEYS = {
     "runs_dir",
     "sweep_dir",
     "resume",
+    "init_from",
 }
 
 
@@ -29,18 +32,21 @@ def quote_arguments(arguments: Sequence[str]) -> list[str]:
     others = [argument for argument in arguments if argument not in overrides]
     deletions = [argument for argument in others if argument.startswith("~")]
     flags = [argument for argument in others if argument not in deletions]
-    return [*(_quote_override(override, multirun=multirun) for override in overrides), *deletions, *flags]
+    # Hydra checks keys against one config, but a grid's cells and a resumed run each have their own. So every
+    # dotted key is let through here, and checked by the run that gets it.
+    forced = (re.sub(r"^(?!hydra\.)(?=\w+\.[\w.]+=)", "++", override) for override in overrides)
+    return [*(_quote_override(override, multirun=multirun) for override in forced), *deletions, *flags]
 
 
 def _quote_override(override: str, *, multirun: bool) -> str:
     key, _, value = override.partition("=")
     is_path = key.lstrip("+") in _PATH_KEYS
     if is_path and os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111 (never raises)
-        return f"{key}=" + _quoted(value.replace("${", r"\${"))
+        return f"{key}=" + literal(value)
     if _parses(override) and (not is_path or value == "null" or value.startswith(("'", '"'))):
         return override
     values = value.split(",") if multirun and not key.endswith("_dir") else [value]
-    return f"{key}={','.join(map(_quoted, values))}"
+    return f"{key}={','.join(map(quoted, values))}"
 
 
 def _parses(override: str) -> bool:
@@ -49,7 +55,3 @@ def _parses(override: str) -> bool:
     except OverrideParseException:
         return False
     return True
-
-
-def _quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()

@@ -9,7 +9,7 @@ import cv2
 import torch
 from lightning import LightningDataModule
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, Sampler
 
 from dehaze_lightning.data.cache import ImageCache, LatestPair
 from dehaze_lightning.data.pairs import PairSet
@@ -50,18 +50,22 @@ class PairDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer is not None
         settings = self.settings
-        cache = ImageCache(settings.cache_mb * 2**20 // max(1, self.workers))
+        cache = ImageCache(settings.cache_mb * 2**20 // (max(1, self.workers) * self.trainer.num_devices))
         crops = TrainingCrops(self.pairs.train, cache, crop=settings.crop, augment=settings.augment, seed=self.seed)
         per_step = settings.batch_size * self.trainer.accumulate_grad_batches
-        positions = Positions(self.trainer.global_step * per_step, self.steps * per_step)
-        return self._loader(crops, settings.batch_size, positions)
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        positions = Positions(self.trainer.global_step * per_step, self.steps * per_step, rank=rank, ranks=ranks)
+        return self._loader(crops, settings.batch_size // ranks, positions)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.val_images, batch_size=1)  # images differ in size
+        assert self.trainer is not None
+        # Pads the ranks to equal lengths with repeats, which `ImageScores` counts once.
+        shares: Sampler[int] = DistributedSampler(
+            self.val_images, self.trainer.world_size, self.trainer.global_rank, shuffle=False
+        )
+        return self._loader(self.val_images, 1, shares)  # images differ in size
 
-    def _loader(
-        self, dataset: Dataset[Batch], batch_size: int, sampler: Sampler[int] | None = None
-    ) -> DataLoader[Batch]:
+    def _loader(self, dataset: Dataset[Batch], batch_size: int, sampler: Sampler[int]) -> DataLoader[Batch]:
         assert self.trainer is not None
         return DataLoader(
             dataset,

@@ -65,16 +65,19 @@ class TrainingCrops(Dataset[Batch]):
 
 
 class Positions(Sampler[int]):
-    """The positions that a run has still to see. Its length is the whole run's, which is what Lightning counts to."""
+    """One rank's share of the positions that a run has still to see.
 
-    def __init__(self, start: int, stop: int) -> None:
-        self.start, self.stop = start, stop
+    Its length is that of the share of the whole run, which is what Lightning counts to.
+    """
+
+    def __init__(self, start: int, stop: int, *, rank: int, ranks: int) -> None:
+        self.remaining, self.total = range(start + rank, stop, ranks), stop // ranks
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(self.start, self.stop))
+        return iter(self.remaining)
 
     def __len__(self) -> int:
-        return self.stop
+        return self.total
 
 
 class WholeImages(Dataset[Batch]):

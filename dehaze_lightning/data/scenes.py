@@ -4,7 +4,6 @@ Names cannot be relied on: repacked sets copy a clear image once for each hazy o
 each split, and RESIDE holds the same photograph as a JPEG for training and a PNG for testing.
 """
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from dehaze_lightning.data.probing import THUMBNAIL_SIDE, Probe
-from dehaze_lightning.errors import DataError
+from dehaze_lightning.storage import read_document
 
 MANIFEST_NAME = "parameters.json"
 
@@ -30,12 +29,8 @@ def declared_scenes(root: Path) -> dict[str, str]:
     Pixels would mislead there: relighting makes one photograph look like many, and a fixed camera's training and
     test footage look like one.
     """
-    try:
-        return {pair["clear"]: pair["scene"] for pair in json.loads((root / MANIFEST_NAME).read_bytes())["pairs"]}
-    except (FileNotFoundError, LookupError, TypeError):  # no manifest, or another program's file of that name
-        return {}
-    except ValueError as error:
-        raise DataError(f"{root / MANIFEST_NAME} is damaged: {error}") from error
+    manifest = read_document(root / MANIFEST_NAME) or {"pairs": []}
+    return {pair["clear"]: pair["scene"] for pair in manifest["pairs"]}
 
 
 def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, str]) -> dict[str, str]:

@@ -1,22 +1,20 @@
 """Scoring a model on pairs: whole images, in fp32, beside the hazy input's own score."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 from dehaze_lightning.data.cache import LatestPair
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.pixels import to_image, to_tensor
-from dehaze_lightning.images.sheets import captioned_row
+from dehaze_lightning.images.sheets import Picture
 from dehaze_lightning.inference.dehazer import Dehazer, check_size
 from dehaze_lightning.metrics.protocols import Protocol, Scores, beside, find_protocol, mean_scores
-from dehaze_lightning.storage import csv_text, write_text
+from dehaze_lightning.storage import csv_text, read_document, write_text
 from dehaze_lightning.terminal import counted, with_progress
 
 
@@ -26,7 +24,7 @@ class Evaluation:
     names: list[str]
     dehazed: list[Scores]
     hazy: list[Scores]
-    pictures: list[np.ndarray]  # hazy, dehazed and clear, for a few pairs
+    pictures: list[Picture]  # hazy, dehazed and clear, for a few pairs
 
     def summary(self) -> dict[str, object]:
         return {
@@ -67,14 +65,15 @@ def evaluate(dehazer: Dehazer, pairs: Sequence[Pair], protocol: Protocol, *, pic
         evaluation.hazy.append(protocol.score(hazy, clear))
         if index in pictured:
             evaluation.pictures.append(
-                before_and_after(hazy, output, clear, evaluation.hazy[-1], evaluation.dehazed[-1])
+                before_and_after(pair.name, hazy, output, clear, evaluation.hazy[-1], evaluation.dehazed[-1])
             )
     return evaluation
 
 
-def before_and_after(hazy: Tensor, output: Tensor, clear: Tensor, before: Scores, after: Scores) -> np.ndarray:
-    images = {f"hazy, {before.psnr:.2f} dB": hazy, f"dehazed, {after.psnr:.2f} dB": output, "clear": clear}
-    return captioned_row({caption: to_image(image) for caption, image in images.items()})
+def before_and_after(name: str, hazy: Tensor, output: Tensor, clear: Tensor, before: Scores, after: Scores) -> Picture:
+    images = {"hazy": to_image(hazy), "dehazed": to_image(output), "clear": to_image(clear)}
+    captions = {"hazy": f"hazy, {before.psnr:.2f} dB", "dehazed": f"dehazed, {after.psnr:.2f} dB", "clear": "clear"}
+    return Picture.of(name, images, guide="clear", captions=captions)
 
 
 def describe_scores(summary: Mapping[str, Any]) -> str:
@@ -92,8 +91,6 @@ def count_trained_on(model: str, pairs: Sequence[Pair]) -> int:
     """How many of `pairs` a model was trained on, if it still lies in its run folder."""
     path = Path(model).expanduser()
     folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent if path.is_file() else path
-    try:
-        trained = {entry["content"] for entry in json.loads((folder / "split.json").read_bytes())["train"]}
-    except (OSError, ValueError, LookupError, TypeError):
-        return 0
+    split = read_document(folder / "split.json") or {"train": []}
+    trained = {entry["content"] for entry in split["train"]}
     return sum(pair.content in trained for pair in pairs)

@@ -57,19 +57,24 @@ def checkpoint_weights(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
     }
 
 
+def read_weights(model: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and the tensors of a run folder, or of a `.ckpt` or `.safetensors` file."""
+    path = _model_file(Path(model).expanduser())
+    if path.suffix.lower() == ".safetensors":
+        return _read_safetensors(path)
+    checkpoint = read_checkpoint(path)
+    return checkpoint[HEADER_KEY], checkpoint_weights(checkpoint)
+
+
 def open_network(model: str | PathLike[str], *, trust: Sequence[str] = ()) -> nn.Module:
     """The network of a run folder, a `.ckpt` or `.safetensors` file, or a built-in name, in eval mode."""
     if isinstance(model, str) and model in _BUILT_IN:
         return _BUILT_IN[model]().eval()
-    path = _model_file(Path(model).expanduser())
-    if path.suffix.lower() == ".safetensors":
-        header, state = _read_safetensors(path)
-    else:
-        checkpoint = read_checkpoint(path)
-        header, state = checkpoint[HEADER_KEY], checkpoint_weights(checkpoint)
-    check_trusted(header["network"], trust, str(path))
+    header, state = read_weights(model)
+    path = str(model)
+    check_trusted(header["network"], trust, path)
     with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream
-        network = build(header["network"], str(path))
+        network = build(header["network"], path)
     try:
         network.load_state_dict(state)
     except RuntimeError as error:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dehaze_lightning.storage import digest
+from dehaze_lightning.storage import weights_digest
 
 
 class PerceptualLoss(nn.Module):
@@ -13,8 +13,7 @@ class PerceptualLoss(nn.Module):
     def __init__(self, *, extractor: nn.Module) -> None:
         super().__init__()
         self.extractor = extractor.requires_grad_(False).eval()
-        weights = b"".join(tensor.numpy().tobytes() for tensor in extractor.state_dict().values())
-        self.details = {"extractor": f"{type(extractor).__name__} {digest(weights)}"}  # by content, not by path
+        self.details = {"extractor": weights_digest(extractor.state_dict())}  # counts by content, not by path
 
     def forward(self, output: Tensor, clear: Tensor) -> Tensor:
         with torch.no_grad():

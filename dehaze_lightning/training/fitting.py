@@ -1,13 +1,17 @@
 """Running Lightning's loop for a run, from its last checkpoint if it has one."""
 
 import logging
+import signal
 import warnings
 
+import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dehaze_lightning.data.module import PairDataModule
+from dehaze_lightning.processes import Interrupted
 from dehaze_lightning.training.callbacks.checkpoints import AtomicCheckpointIO, Checkpoints
 from dehaze_lightning.training.callbacks.progress import RunProgress
 from dehaze_lightning.training.callbacks.recorder import Recorder
@@ -18,13 +22,19 @@ from dehaze_lightning.training.settings import Settings
 
 
 def fit(
-    module: DehazeModule, data: PairDataModule, settings: Settings, folder: RunFolder, dashboard: Dashboard
+    module: DehazeModule,
+    data: PairDataModule,
+    settings: Settings,
+    folder: RunFolder,
+    dashboard: Dashboard,
+    *,
+    show_progress: bool,
 ) -> float:
     """Train to the last step. Returns the seconds that it took, counting earlier attempts."""
     options, schedule = settings.trainer, module.schedule
     recorder = Recorder(folder.metrics, dashboard, module, every=options.log_every_n_steps)
     callbacks: list[Callback] = [recorder, Checkpoints(folder, settings.checkpoint, module)]
-    if options.enable_progress_bar:
+    if show_progress and options.enable_progress_bar:
         callbacks.append(RunProgress(module))
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -35,6 +45,10 @@ def fit(
         trainer = Trainer(
             accelerator=module.runtime.device,
             devices=options.devices,
+            num_nodes=options.num_nodes,
+            strategy="ddp" if module.runtime.ranks > 1 else "auto",
+            sync_batchnorm=module.runtime.sync_batch_norm,
+            use_distributed_sampler=False,
             plugins=[module.runtime.precision_plugin(), AtomicCheckpointIO(), LightningEnvironment()],
             max_steps=schedule.steps,
             accumulate_grad_batches=options.accumulate_grad_batches,
@@ -48,5 +62,9 @@ def fit(
             enable_model_summary=False,
             default_root_dir=folder.path,
         )
-        trainer.fit(module, datamodule=data, ckpt_path=folder.last if folder.last.exists() else None)
+        torch.set_num_threads(module.runtime.threads)
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=folder.last if folder.last.exists() else None)
+        except SIGTERMException:  # from just before training starts; Lightning would exit with status 0
+            raise Interrupted(128 + signal.SIGTERM) from None
     return recorder.seconds

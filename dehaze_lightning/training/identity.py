@@ -6,16 +6,28 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
+from dehaze_lightning.components import flatten
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.storage import digest
 from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.settings import Settings
 
-_RECORDED_PACKAGES = ("dehaze-lightning", "torch", "lightning", "numpy", "albumentations", "opencv-python-headless")
+_RECORDED_PACKAGES = (
+    "dehaze-lightning",
+    "torch",
+    "torchvision",
+    "timm",
+    "lightning",
+    "numpy",
+    "albumentations",
+    "opencv-python-headless",
+)
 
 
-def run_identity(settings: Settings, objective: Objective, pairs: PairSet, schedule: Schedule) -> dict[str, Any]:
+def run_identity(
+    settings: Settings, objective: Objective, pairs: PairSet, schedule: Schedule, initial_weights: str | None
+) -> dict[str, Any]:
     """The settings that affect the result, by dotted key. The data counts by its pixels, not by its paths."""
     counted = settings.model_dump(
         mode="json",
@@ -29,7 +41,7 @@ def run_identity(settings: Settings, objective: Objective, pairs: PairSet, sched
         counted["loss"][name] |= details
     counted["trainer"] |= {"max_steps": schedule.steps, "val_every_steps": schedule.val_every}
     counted["data"] |= {"split": pairs.split, "fingerprint": pairs.fingerprint()}
-    return flatten(counted)
+    return flatten(counted | ({"init_from": initial_weights} if initial_weights else {}))
 
 
 def run_id(identity: Mapping[str, Any]) -> str:
@@ -42,16 +54,6 @@ def differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         for key in sorted({*stored, *new})
         if stored.get(key, ...) != new.get(key, ...)
     ]
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:  # `weight=1` and `weight=1.0` are one setting
-            flat[f"{prefix}{key}"] = int(value) if isinstance(value, float) and value.is_integer() else value
-    return flat
 
 
 def versions() -> dict[str, str]:

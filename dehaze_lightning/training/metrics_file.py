@@ -1,5 +1,6 @@
 """`metrics.csv`: one row per logged step."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,3 +20,10 @@ class MetricsFile:
     def append(self, step: int, values: Mapping[str, float]) -> None:
         with self.path.open("a", encoding="utf-8", newline="") as file:
             file.write(csv_text([[step, *(values.get(column, "") for column in self.columns[1:])]]))
+
+
+def read_column(path: Path, column: str) -> dict[int, float]:
+    """By step. The run may be writing its last line, or may not have started."""
+    lines = path.read_text("utf-8").splitlines(keepends=True) if path.exists() else []
+    rows = csv.DictReader(line for line in lines if line.endswith("\n"))
+    return {int(row["step"]): float(row[column]) for row in rows if row.get(column)}

@@ -16,7 +16,7 @@ from dehaze_lightning.inference.weights import HEADER_KEY, model_header
 from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
-from dehaze_lightning.metrics.protocols import Protocol
+from dehaze_lightning.metrics.protocols import Protocol, Scores
 from dehaze_lightning.training.runtime import Runtime
 from dehaze_lightning.training.schedule import Schedule
 
@@ -45,7 +45,8 @@ class DehazeModule(LightningModule):
         self.objective = objective
         self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
         self.network_spec, self.schedule, self.runtime, self.seed = network_spec, schedule, runtime, seed
-        self._batch_norms = [module for module in network.modules() if isinstance(module, _BATCH_NORMS)]
+        self.protocol = protocol
+        self.validated = self.validated_hazy = Scores(0, 0, 0)  # means of the latest validation, over all ranks
         self._scheduled = [hook for module in network.modules() if (hook := getattr(module, "set_progress", None))]
         for module in checkpointable(network):
             module.checkpointing = runtime.activation_checkpointing
@@ -60,9 +61,15 @@ class DehazeModule(LightningModule):
         network = self.network if self.training or self.average is None else self.average
         return network(hazy.contiguous(memory_format=self.runtime.torch_memory_format))
 
+    def on_train_start(self) -> None:
+        # Only now, because SyncBatchNorm replaces them.
+        self._batch_norms = [module for module in self.network.modules() if isinstance(module, _BATCH_NORMS)]
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         step = self.global_step
-        torch.manual_seed(text_seed(self.seed, batch_idx))  # for layers such as dropout, across a resume
+        torch.manual_seed(
+            text_seed(self.seed, batch_idx, self.global_rank)
+        )  # for layers such as dropout, across a resume
         for group in self.trainer.optimizers[0].param_groups:
             group.update(lr=self.schedule.learning_rate(step), weight_decay=self.schedule.weight_decay(step))
         for norm in self._batch_norms:
@@ -72,7 +79,7 @@ class DehazeModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
         loss, terms = self.objective(self(batch.hazy), batch.clear, network=self.network, hazy=batch.hazy)
-        values = torch.stack(list(terms.values())).detach().cpu()
+        values = self.trainer.strategy.reduce(torch.stack(list(terms.values())).detach(), reduce_op="mean").cpu()
         if broken := [name for name, finite in zip(terms, values.isfinite(), strict=True) if not finite]:
             raise Diverged(f"The loss is not finite at step {self.global_step + 1}, in: {', '.join(broken)}.")
         return {"loss": loss, "terms": dict(zip(terms, values.tolist(), strict=True))}
@@ -97,6 +104,9 @@ class DehazeModule(LightningModule):
         self.val_scores.update(output, batch.clear, batch.indices)
         self.val_hazy_scores.update(batch.hazy, batch.clear, batch.indices)
         return output
+
+    def on_validation_epoch_end(self) -> None:
+        self.validated, self.validated_hazy = self.val_scores.mean(), self.val_hazy_scores.mean()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for name in self.objective.state_dict(prefix="objective."):  # frozen, such as VGG, and built anew on resume

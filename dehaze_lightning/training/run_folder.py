@@ -1,21 +1,30 @@
 """The folder that holds one run."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.errors import RunError
+from dehaze_lightning.images.files import read_image, write_png
+from dehaze_lightning.images.sheets import Picture
 from dehaze_lightning.inference.weights import WEIGHTS_NAME
-from dehaze_lightning.storage import FORMAT_VERSION, check_format, remove_partial_files, write_json, write_text
-from dehaze_lightning.terminal import listing
+from dehaze_lightning.storage import (
+    FORMAT_VERSION,
+    check_format,
+    read_document,
+    remove_partial_files,
+    write_json,
+    write_text,
+)
+from dehaze_lightning.terminal import listing, say
 from dehaze_lightning.training.identity import differences
 from dehaze_lightning.training.settings import Settings
 
@@ -29,6 +38,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.scores = path / "scores.csv"
         self.picture = path / "comparison.png"
+        self.samples = path / "samples"
         self.weights = path / WEIGHTS_NAME
         self.last = path / "checkpoints" / "last.ckpt"
         self.best = path / "checkpoints" / "best.ckpt"
@@ -39,23 +49,27 @@ class RunFolder:
         if settings.run_dir is not None:
             return cls(settings.run_dir.expanduser())
         runs = settings.runs_dir.expanduser()
-        name = re.sub(r"[^\w.-]", "_", run_name(settings))
+        name = re.sub(r"[^\w.=-]", "_", settings.run_name())[:150]
         return cls(min(runs.glob(f"*-{run_id}"), default=runs / f"{name}-{run_id}"))
 
     @contextmanager
-    def claim(self, identity: Mapping[str, Any], *, rerun: bool) -> Iterator[dict[str, Any] | None]:
+    def claim(self, identity: Mapping[str, Any], *, rerun: bool, wait: bool = False) -> Iterator[dict[str, Any] | None]:
         """Hold the folder for this run alone, and give the result so far of any earlier attempt at it."""
         self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
         try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
-            raise RunError(f"Another process is training into {self.path}.") from None
-        with lock:
-            earlier = self._read_result()
+            if not wait:
+                raise RunError(f"Another process is training into {self.path}.") from None
+            say(f"Waiting for another process that is training into {self.path}.")
+            held = lock.acquire(poll_interval=1)
+        with held:
+            earlier = self.read_result()
             if earlier is None and (foreign := self._own_files()):
                 raise RunError(f"{self.path} is not a run, but holds {foreign[0].name}. Choose another run_dir.")
             if earlier is not None and rerun:
-                self._archive()
+                self.archive()
                 earlier = None
             if earlier is not None and (changes := differences(earlier["identity"], identity)):
                 raise RunError(
@@ -89,29 +103,36 @@ class RunFolder:
         }
         write_json(self.split, {"format_version": FORMAT_VERSION, "split": pairs.split, **parts})
 
-    def _read_result(self) -> dict[str, Any] | None:
-        if not self.result.exists():
-            return None
-        try:
-            result = json.loads(self.result.read_bytes())
-        except ValueError as error:
-            raise RunError(f"{self.result} is damaged: {error}") from error
-        if not isinstance(result, dict) or "format_version" not in result:
-            return None
-        check_format(result["format_version"], self.result)
-        return result
+    def write_samples(self, pictures: Sequence[Picture]) -> None:
+        """For reports, which then need neither the data nor the model."""
+        for number, picture in enumerate(pictures):
+            for role in picture.overviews:
+                write_png(self.samples / f"{number}-{role}.png", picture.overviews[role])
+                write_png(self.samples / f"{number}-{role}-close.png", picture.close_ups[role])
+        index = [{"name": picture.name, "window": picture.window, "captions": picture.captions} for picture in pictures]
+        write_json(self.samples / "index.json", {"format_version": FORMAT_VERSION, "samples": index})
+
+    def read_samples(self) -> list[Picture]:
+        def read(number: int, suffix: str) -> dict[str, np.ndarray]:
+            return {
+                role: read_image(self.samples / f"{number}-{role}{suffix}.png") for role in ("hazy", "dehazed", "clear")
+            }
+
+        index = read_document(self.samples / "index.json") or {"samples": []}
+        return [
+            Picture(entry["name"], read(number, ""), read(number, "-close"), entry["captions"], tuple(entry["window"]))
+            for number, entry in enumerate(index["samples"])
+        ]
+
+    def read_result(self) -> dict[str, Any] | None:
+        return read_document(self.result)
 
     def _own_files(self) -> list[Path]:
         files = (self.result, self.config, self.split, self.metrics, self.scores, self.picture, self.weights)
-        return [path for path in (*files, self.last.parent) if path.exists()]
+        return [path for path in (*files, self.samples, self.last.parent) if path.exists()]
 
-    def _archive(self) -> None:
+    def archive(self) -> None:
         archive = self.path / "archive" / f"{datetime.now():%Y%m%d-%H%M%S-%f}"
         archive.mkdir(parents=True)
         for path in (*self._own_files(), *self.path.glob("wandb"), *self.path.glob("tensorboard")):
             path.rename(archive / path.name)
-
-
-def run_name(settings: Settings) -> str:
-    choices = (settings.choices[group] for group in ("model", "attention", "conv", "loss", "data"))
-    return "-".join([*filter(None, choices), f"seed{settings.seed}"])

@@ -1,5 +1,6 @@
 """How a run uses its hardware: the choices that `auto` leaves open."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,11 @@ from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
 from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.terminal import say
-from dehaze_lightning.training.settings import Settings
+from dehaze_lightning.training.settings import Settings, TrainerSettings
 
 _CPU_ACTIVATION_BYTES = 4 * 2**30
 _PROBE_SIDE = 64
+_SMALLEST_LONE_BATCH = 16  # as gUNet's authors have it
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,10 @@ class Runtime:
     precision: str
     memory_format: str
     activation_checkpointing: bool
-    workers: int
+    workers: int  # for each rank
+    threads: int
+    ranks: int
+    sync_batch_norm: bool
 
     @property
     def torch_memory_format(self) -> torch.memory_format:
@@ -37,10 +42,19 @@ class Runtime:
         return MixedPrecision("16-mixed" if self.precision == "16-mixed" else "bf16-mixed", self.device)
 
 
+def check_devices(asked: TrainerSettings) -> None:
+    device = pick_device(asked.accelerator)
+    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device.type, asked.devices)
+    if asked.devices > present:
+        raise ConfigError(f"trainer.devices={asked.devices}, but this machine has {present} of {device.type}.")
+
+
 def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str, Any] | None) -> Runtime:
     """`earlier` is the runtime of the run being resumed. Its choices stand where this machine allows them."""
     asked = settings.trainer
     device = pick_device(asked.accelerator)
+    ranks = asked.devices * asked.num_nodes
+    batch_per_device = settings.data.batch_size // ranks
     kept = earlier if earlier and earlier["device"] == device.type else {}
 
     precision: str = asked.precision
@@ -61,7 +75,7 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
     checkpointing = asked.activation_checkpointing
     if checkpointing == "auto":
         budget = torch.cuda.mem_get_info(device)[1] // 2 if device.type == "cuda" else _CPU_ACTIVATION_BYTES
-        pixels = settings.data.batch_size * settings.data.crop**2
+        pixels = batch_per_device * settings.data.crop**2
         narrowing = 1.0 if precision == "32-true" else 0.7  # norms and softmax stay in fp32
         checkpointing = bool(checkpointable(network)) and _saved_bytes_per_pixel(network) * pixels * narrowing > budget
     elif checkpointing and not checkpointable(network):
@@ -69,8 +83,11 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
 
     workers = settings.data.workers
     if workers == "auto":  # on a CPU, workers would take their cores from the training itself
-        workers = 0 if device.type == "cpu" else min(8, usable_cores() - 1)
-    return Runtime(device.type, precision, memory_format, checkpointing, workers)
+        workers = 0 if device.type == "cpu" else max(1, min(8, torch.get_num_threads() - 1))
+    # The number of threads sets the order of floating-point sums, so an exact resume needs the same number.
+    threads = kept["threads"] if kept.get("threads", math.inf) <= usable_cores() else torch.get_num_threads()
+    sync_batch_norm = device.type == "cuda" and ranks > 1 and batch_per_device < _SMALLEST_LONE_BATCH
+    return Runtime(device.type, precision, memory_format, checkpointing, workers, threads, ranks, sync_batch_norm)
 
 
 def _saved_bytes_per_pixel(network: nn.Module) -> float:

@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from dehaze_lightning.components import Spec, unknown_arguments
+from dehaze_lightning.components import Spec, flatten, unknown_arguments
 from dehaze_lightning.data.module import DataSettings
-from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.errors import ConfigError, unknown_setting
 
 DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root", "depth")
 _PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
@@ -65,8 +65,9 @@ class TrainerSettings(_Section):
     log_every_n_steps: PositiveInt
     accumulate_grad_batches: PositiveInt
     gradient_clip_val: NonNegativeFloat | None
-    accelerator: str
-    devices: Literal[1]
+    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
+    devices: PositiveInt
+    num_nodes: PositiveInt
     precision: Precision
     memory_format: Literal["auto", "channels_last", "contiguous"]
     activation_checkpointing: Literal["auto"] | bool
@@ -84,6 +85,18 @@ class CheckpointSettings(_Section):
     every_minutes: PositiveFloat | None
 
 
+class StudySettings(_Section):
+    """All but `models` is what a grid tells its cells."""
+
+    models: dict[str, str] = {}
+    name: str | None = None
+    swept: list[str] = []
+    cell: str | None = None
+    title: str = ""
+    crew: str | None = None
+    slots: PositiveInt = 1
+
+
 class Settings(_Section):
     choices: dict[str, str | None]
     model: Spec
@@ -97,12 +110,21 @@ class Settings(_Section):
     logger: Spec
     protocol: str
     seed: NonNegativeInt = Field(lt=2**32)
+    init_from: str | None
     run_dir: Path | None
     runs_dir: Path
     # These belong to one command and not to the run, so they are not stored.
     sweep_dir: Path | None = Field(None, exclude=True)
     resume: Path | None = Field(None, exclude=True)
     rerun: bool = Field(False, exclude=True)
+    dry_run: bool = Field(False, exclude=True)
+    study: StudySettings = Field(StudySettings(), exclude=True)
+
+    @model_validator(mode="after")
+    def _batch_divides(self) -> Self:
+        if self.data.batch_size % (ranks := self.trainer.devices * self.trainer.num_nodes):
+            raise ConfigError(f"data.batch_size={self.data.batch_size} does not divide among {ranks} devices.")
+        return self
 
     @classmethod
     def parse(cls, config: Mapping[str, Any]) -> Self:
@@ -111,10 +133,25 @@ class Settings(_Section):
             key: _absolute(config["data"], key) if key in DATA_PATH_KEYS and value is not None else value
             for key, value in config["data"].items()
         }
+        start = config.get("init_from")
         try:
-            return cls.model_validate({**config, "data": data})
+            return cls.model_validate({**config, "data": data, "init_from": start and _absolute(config, "init_from")})
         except ValidationError as error:
             raise ConfigError(_explain(error)) from None
+
+    def columns(self) -> dict[str, Any]:
+        """The run's choices, its seed and whatever else its grid sweeps, with no dots in their names."""
+        flat = flatten(self.model_dump(mode="json"))
+        swept = {key.replace(".", "_"): flat[key] for key in self.study.swept if key in flat and key != "seed"}
+        return {group: name for group, name in self.choices.items() if name} | swept | {"seed": self.seed}
+
+    def run_name(self) -> str:
+        columns = self.columns()
+        choices = [str(columns[group]) for group in ("model", "attention", "conv", "loss", "data") if group in columns]
+        swept = [
+            f"{key}={Path(str(value)).name}" for key, value in columns.items() if key not in (*self.choices, "seed")
+        ]
+        return "-".join([*choices, *swept, f"seed{self.seed}"])
 
     def network_spec(self) -> Spec:
         """The model with its parts. `attention` and `conv` each hold arguments for the model's class."""
@@ -136,9 +173,15 @@ def _explain(error: ValidationError) -> str:
         # Below a section's field, the location names the members of a union, not keys.
         key = ".".join(map(str, problem["loc"][:2]))
         if problem["type"] == "extra_forbidden":
-            problems[key] = f"Unknown setting {key}."
+            problems[key] = unknown_setting(key, _fields_beside(key))
         elif problem["type"] in ("value_error", "missing"):
             problems[key] = f"{key}: {problem['msg'].removeprefix('Value error, ')}."
         else:
             problems[key] = f"{key}={problem['input']}: {problem['msg']}."
     return "\n".join(problems.values())
+
+
+def _fields_beside(key: str) -> list[str]:
+    name, dot, _ = key.partition(".")
+    section: object = Settings.model_fields[name].annotation if dot else Settings
+    return list(getattr(section, "model_fields", ()))

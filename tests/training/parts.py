@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -17,7 +18,8 @@ class Saboteur(nn.Module):
     def forward(self, output, clear):
         self.calls += 1
         nothing = 0 * output.mean()
-        if str(self.calls) != os.environ.get("SABOTAGE_AT"):
+        is_this_rank = os.environ.get("RANK", "0") == os.environ.get("SABOTAGE_RANK", "0")
+        if str(self.calls) != os.environ.get("SABOTAGE_AT") or not is_this_rank:
             return nothing
         match os.environ["SABOTAGE"]:
             case "loss":
@@ -32,6 +34,21 @@ class Saboteur(nn.Module):
                 else:
                     signal.raise_signal(int(number))
                 return nothing
+
+
+class Fuse(nn.Module):
+    """Blows in the cells that ask for it, for as long as a file named `fault` exists."""
+
+    def __init__(self, blows):
+        super().__init__()
+        self.blows = blows
+
+    def forward(self, output, clear):
+        if self.blows == "exception" and Path("fault").exists():
+            raise ArithmeticError("a <blown> fuse")
+        if self.blows == "kill" and Path("fault").exists():
+            signal.raise_signal(signal.SIGKILL)
+        return 0 * output.mean()
 
 
 class OwnNetwork(nn.Module):

@@ -9,6 +9,8 @@ import wandb
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from wandb.proto.wandb_internal_pb2 import Record
 
+from dehaze_lightning.studies.study import Study
+from dehaze_lightning.studies.workspace import study_workspace
 from tests.helpers import dehaze, result, table, tiny
 from tests.training.parts import SABOTEUR
 
@@ -53,7 +55,7 @@ def test_without_a_login_the_run_is_logged_offline(pairs):
     assert "wandb sync" in printed.err
     ((run, history, exit_code),) = offline_runs("run")
     assert (run.run_id, run.project, exit_code) == (result()["wandb_id"], "去雾", 0)
-    assert values(run.config.update)["recipe"]["lr"] == 0.002
+    assert values(run.config.update)["settings"]["recipe"]["lr"] == 0.002
     logged = [row for row in history if "train/loss" in row]
     for ours, theirs in zip(table("run/metrics.csv"), logged, strict=True):
         assert int(ours.pop("step")) == theirs["trainer/global_step"]
@@ -66,6 +68,30 @@ def test_without_a_login_the_run_is_logged_offline(pairs):
     )
     for part in ("val", "test"):
         assert list(Path("run/wandb").glob(f"offline-run-*/files/{latest[f'{part}/before_after.path']}"))
+
+
+def test_a_grid_is_one_run_a_cell_in_one_group_and_a_final_table(pairs):
+    options = ["logger=wandb", "logger.log_model=true", "run_dir=null", "sweep_dir=study", "recipe.lr=0.001,0.003"]
+    dehaze(*tiny(pairs, *options), "-m")
+    cells = [found for folder in sorted(Path("runs").iterdir()) for found in offline_runs(folder)]
+    assert [(run.run_group, run.display_name) for run, *_ in cells] == [
+        ("study", f"gunet_nano-none-standard-l1-folder-recipe_lr={lr}-seed0") for lr in (0.001, 0.003)
+    ]
+    assert len({run.run_id for run, *_ in cells}) == 2
+    columns = values(cells[0][0].config.update)
+    assert (columns["attention"], columns["recipe_lr"], columns["seed"]) == ("none", 0.001, 0)
+    assert any(row.get("test/per_image.nrows") == 1 for row in cells[0][1])
+    artifacts = [
+        each.artifact.type for path in Path("runs").glob("*/wandb/offline-run-*/*.wandb") for each in records(path)
+    ]
+    assert artifacts.count("model") == 2
+    ((report, history, _),) = offline_runs("study/report")
+    assert (report.run_group, report.job_type, history[0]["study/results.nrows"]) == ("study", "report", 2)
+
+    view = study_workspace(Study.open([Path("study")]), entity="team", project="haze")._to_model().model_dump_json()
+    assert all(text in view for text in (columns["run_id"], "recipe_lr", "train/l1", "trainer/global_step"))
+    assert "Validation: LinePlot" in dehaze("workspace", "study", "--entity=team", "--dry-run").out
+    assert "wandb login" in dehaze("workspace", "study", "--entity=team", ok=False).err
 
 
 def test_a_resumed_run_keeps_its_id_and_another_run_gets_its_own(pairs, monkeypatch):

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import torch
 
 from tests.helpers import checkpoint, dehaze, result, table, tiny, write_pairs
 from tests.training.parts import SABOTEUR
@@ -37,3 +38,13 @@ def test_training_and_resume(monkeypatch, precision, checkpointing):
     assert scores["psnr"] == pytest.approx(result("whole")["test"]["psnr"], abs=2)
     on_cpu = dehaze("eval", pairs, "--model=run", "--split=test", "--device=cpu", "--json").json
     assert on_cpu["psnr"] == pytest.approx(scores["psnr"], abs=0.02)
+
+
+def test_two_gpus_share_their_batch_statistics(pairs):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    dehaze(
+        *tiny(pairs, "trainer.accelerator=cuda", "trainer.devices=2", "trainer.precision=auto", "trainer.max_steps=40")
+    )
+    assert result()["runtime"]["sync_batch_norm"]
+    assert result()["test"]["psnr"] > result()["test"]["hazy_input"]["psnr"]

@@ -2,13 +2,12 @@ import errno
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import assert_same_run, checkpoint, dehaze, result, tiny
+from tests.helpers import assert_same_run, checkpoint, dehaze, result, start, tiny
 from tests.training.parts import SABOTEUR
 
 OPTIONS = (
@@ -61,10 +60,8 @@ def test_a_crashed_and_moved_run_resumes_with_moved_data(pairs, undisturbed, mon
 @pytest.mark.parametrize(("number", "code", "step"), [(signal.SIGTERM, 143, 4), (9, -9, 3)])
 def test_a_signal_to_the_whole_job(pairs, undisturbed, number, code, step):
     orders = {"SABOTAGE": str(int(number)), "SABOTAGE_AT": "7", "SABOTAGE_GROUP": "1"}
-    environment = os.environ | orders | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    command = [sys.executable, "-m", "dehaze_lightning", *tiny(pairs, *OPTIONS, "data.workers=2")]
-    stopped = subprocess.run(command, env=environment, start_new_session=True, capture_output=True, timeout=300)
-    assert (stopped.returncode, checkpoint()["global_step"]) == (code, step), stopped.stderr
+    stopped = start(*tiny(pairs, *OPTIONS, "data.workers=2"), **orders)
+    assert (stopped.wait(300), checkpoint()["global_step"]) == (code, step)
     dehaze(*tiny(pairs, *OPTIONS))
     assert_same_run("run", undisturbed)
 

@@ -13,7 +13,7 @@ from dehaze_lightning.images.files import read_image
 from dehaze_lightning.inference.weights import checkpoint_weights
 from dehaze_lightning.training.run import Run
 from dehaze_lightning.training.settings import Settings
-from tests.helpers import checkpoint, dehaze, photo, result, save, table, tiny, write_pairs
+from tests.helpers import checkpoint, dehaze, make_stale, photo, result, save, table, tiny, write_pairs
 
 
 def test_ccdf_gunet_learns_and_leaves_a_complete_run(pairs):
@@ -108,17 +108,23 @@ def test_a_folder_in_other_use_is_not_touched(pairs):
     assert Path("run/config.yaml").read_text() == "mine"
 
 
-def test_a_change_of_code_makes_a_run_stale(pairs, monkeypatch):
+def test_a_change_of_code_makes_a_run_stale(pairs):
     dehaze(*tiny(pairs))
     assert "stale" not in dehaze(*tiny(pairs)).err
-    monkeypatch.setattr("dehaze_lightning.source_code.inspect.getsource", lambda module: "changed = True")
+    make_stale("run")
     assert "stale" in dehaze(*tiny(pairs)).err
 
 
-def test_a_multirun_gives_each_cell_its_own_run(pairs):
-    dehaze(*tiny(pairs, "run_dir=null", "loss=l1,l2", "-m", "seed=0,1", "trainer.max_steps=1"))
-    runs = [result(path.parent) for path in Path("runs").glob("*/result.json")]
-    assert sorted((run["choices"]["loss"], run["seed"]) for run in runs) == [("l1", 0), ("l1", 1), ("l2", 0), ("l2", 1)]
+def test_a_run_can_start_from_anothers_weights(pairs):
+    dehaze(*tiny(pairs, "run_dir=first", "trainer.max_steps=10"))
+    tuning = tiny(pairs, "init_from=first", "seed=5", "recipe.lr=1e-9", "trainer.max_steps=1")
+    assert "is another network" in dehaze(*tuning, "attention=se", ok=False).err
+    dehaze(*tuning)
+    before, after = (load_file(f"{run}/model.safetensors")["last_conv.weight"] for run in ("first", "run"))
+    torch.testing.assert_close(before, after)
+    assert "init_from" in dehaze(*(each for each in tuning if each != "init_from=first"), ok=False).err
+    shutil.rmtree("first")
+    assert "already finished" in dehaze("train", "resume=run").err
 
 
 def test_a_path_works_as_typed(pairs):

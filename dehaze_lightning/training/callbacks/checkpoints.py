@@ -5,9 +5,8 @@ temporary folder, which is not atomic, and lets SIGTERM end a run unsaved with e
 """
 
 import io
-import signal
-import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,11 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from dehaze_lightning.inference.weights import read_checkpoint
+from dehaze_lightning.processes import Interrupted, noting_signals
 from dehaze_lightning.storage import write_bytes
 from dehaze_lightning.training.module import DehazeModule
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.settings import CheckpointSettings
-
-
-class Interrupted(SystemExit):
-    """A signal ended the run, after a save. Not an `Exception`, so that it ends a multirun too."""
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -44,8 +40,8 @@ class Checkpoints(Checkpoint):
         self.folder, self.settings, self.module = folder, settings, module
         self.best: dict[str, Any] | None = None
         self._saved_at = time.monotonic()
-        self._signal: int | None = None
-        self._handlers: dict[int, Any] = {}
+        self._signals: list[int] = []
+        self._listening = ExitStack()
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}
@@ -54,8 +50,7 @@ class Checkpoints(Checkpoint):
         self.best = state_dict["best"]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+        self._signals = self._listening.enter_context(noting_signals())
         if trainer.ckpt_path is None:  # so that there is always a good checkpoint, and a bad disk shows at once
             self._save(trainer, self.folder.last)
 
@@ -69,42 +64,33 @@ class Checkpoints(Checkpoint):
             return  # Lightning would skip that validation when resuming from here
         if step == schedule.steps:
             self._save(trainer, self.folder.best)  # with no validation data, the final weights are the chosen ones
-        every_steps, every_minutes = self.settings.every_steps, self.settings.every_minutes
-        if (
-            self._signal
-            or schedule.validates_after(step)
-            or (every_steps and step % every_steps == 0)
-            or (every_minutes and time.monotonic() - self._saved_at >= 60 * every_minutes)
-        ):
-            self._save_last(trainer)
+        every_steps = self.settings.every_steps
+        self._save_last(trainer, due=schedule.validates_after(step) or bool(every_steps and step % every_steps == 0))
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        scores = self.module.val_scores.mean()
+        scores = self.module.validated
         if self.best is None or scores.psnr > self.best["psnr"]:
-            self.best = {**scores._asdict(), "hazy_input": self.module.val_hazy_scores.mean()._asdict()}
+            self.best = {**scores._asdict(), "hazy_input": self.module.validated_hazy._asdict()}
             self._save(trainer, self.folder.best)
-        self._save_last(trainer)
+        self._save_last(trainer, due=True)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._restore_handlers()
+        self._listening.close()
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self._restore_handlers()
+        self._listening.close()
 
-    def _save_last(self, trainer: Trainer) -> None:
-        self._save(trainer, self.folder.last)
-        if self._signal:
-            raise Interrupted(128 + self._signal)
+    def _save_last(self, trainer: Trainer, *, due: bool) -> None:
+        """Ranks have their own clocks and signals, but must save together or they would hang."""
+        minutes = self.settings.every_minutes
+        is_late = bool(minutes and time.monotonic() - self._saved_at >= 60 * minutes)
+        wishes = torch.tensor([is_late, self._signals[0] if self._signals else 0], device=self.module.device)
+        is_late, number = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
+        if due or is_late or number:
+            self._save(trainer, self.folder.last)
+        if number:
+            raise Interrupted(128 + number)
 
     def _save(self, trainer: Trainer, path: Path) -> None:
         trainer.save_checkpoint(path, weights_only=False)
         self._saved_at = time.monotonic()
-
-    def _note(self, number: int, frame: object) -> None:
-        if self._signal == number == signal.SIGINT:  # a second Ctrl-C does not wait for the step
-            raise Interrupted(128 + number)
-        self._signal = number
-
-    def _restore_handlers(self) -> None:
-        while self._handlers:
-            signal.signal(*self._handlers.popitem())

@@ -37,7 +37,7 @@ class RunProgress(Callback):
             say(f"Step {trainer.global_step}/{steps}: {losses}")  # a log file shows no bar until the end
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        scores, hazy = self.module.val_scores.mean(), self.module.val_hazy_scores.mean()
+        scores, hazy = self.module.validated, self.module.validated_hazy
         say(f"Step {trainer.global_step}: validation {scores} (hazy input {hazy.psnr:.2f} dB)")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

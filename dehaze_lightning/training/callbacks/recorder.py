@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from lightning import Callback, LightningModule, Trainer
 
 from dehaze_lightning.data.samples import Batch
+from dehaze_lightning.images.sheets import Picture, comparison_sheet
 from dehaze_lightning.inference.evaluation import before_and_after
 from dehaze_lightning.metrics.protocols import Scores
 from dehaze_lightning.training.dashboards.base import Dashboard, score_columns
@@ -28,7 +28,7 @@ class Recorder(Callback):
         self.file = MetricsFile(path, ["epoch", *self.losses, "train/lr", "train/images_per_second", *scores])
         self.seconds = 0.0  # of training and validation, over all attempts
         self._sums: dict[str, float] = defaultdict(float)
-        self._pictures: list[np.ndarray] = []
+        self._pictures: list[Picture] = []
         self._clock = time.perf_counter()
 
     def state_dict(self) -> dict[str, Any]:
@@ -38,7 +38,8 @@ class Recorder(Callback):
         self.seconds, self._sums = state_dict["seconds"], defaultdict(float, state_dict["sums"])
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.file.rewind(trainer.global_step)
+        if trainer.is_global_zero:
+            self.file.rewind(trainer.global_step)
         self._clock = time.perf_counter()
 
     def on_train_batch_end(
@@ -47,7 +48,9 @@ class Recorder(Callback):
         terms, weights = outputs["terms"], self.module.objective.weights
         total = sum(weights[name] * value for name, value in terms.items())
         losses = dict(zip(self.losses, (total, *terms.values()), strict=True))
-        for name, value in (losses | {"batches": 1, "images": len(batch.hazy), "seconds": self._lap()}).items():
+        for name, value in (
+            losses | {"batches": 1, "images": len(batch.hazy) * trainer.world_size, "seconds": self._lap()}
+        ).items():
             self._sums[name] += value
         if (batch_idx + 1) % trainer.accumulate_grad_batches:
             return
@@ -67,13 +70,14 @@ class Recorder(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         if batch_idx < _PICTURED_IMAGES:
-            before, after = self.module.val_hazy_scores.per_image()[-1], self.module.val_scores.per_image()[-1]
-            self._pictures.append(before_and_after(batch.hazy[0], outputs[0], batch.clear[0], before, after))
+            hazy, output, clear = batch.hazy[0], outputs[0], batch.clear[0]
+            before, after = (self.module.protocol.score(image, clear) for image in (hazy, output))
+            self._pictures.append(before_and_after(str(batch_idx), hazy, output, clear, before, after))
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        scores = score_columns("val", self.module.val_scores.mean(), self.module.val_hazy_scores.mean())
+        scores = score_columns("val", self.module.validated, self.module.validated_hazy)
         self._write(trainer.global_step, scores)
-        self.dashboard.show(trainer.global_step, "val/before_after", self._pictures)
+        self.dashboard.show(trainer.global_step, "val/before_after", comparison_sheet(self._pictures))
         self._pictures = []
         self._lap()
 
@@ -86,7 +90,8 @@ class Recorder(Callback):
             "train/images_per_second": sums["images"] / sums["seconds"],
             **scores,
         }
-        self.file.append(step, row)
+        if self.module.trainer.is_global_zero:
+            self.file.append(step, row)
         self.dashboard.log(step, row)
         self._sums.clear()
 

@@ -17,8 +17,10 @@ class RunInfo:
     folder: Path
     name: str
     id: str  # the same after a resume
+    group: str | None
     step: int  # already done
     config: Mapping[str, Any]
+    kind: str = "train"
 
 
 def score_columns(part: str, dehazed: Scores, hazy: Scores) -> dict[str, float]:
@@ -35,7 +37,13 @@ class Dashboard:
     def log(self, step: int, values: Mapping[str, float]) -> None:
         pass
 
-    def show(self, step: int, name: str, pictures: Sequence[np.ndarray]) -> None:
+    def show(self, step: int, name: str, picture: np.ndarray) -> None:
+        pass
+
+    def tabulate(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        pass
+
+    def keep_model(self, weights: Path) -> None:
         pass
 
     def finish(self, *, failed: bool) -> None:
@@ -57,9 +65,17 @@ class GuardedDashboard(Dashboard):
         with self._guard():
             self.dashboard.log(step, values)
 
-    def show(self, step: int, name: str, pictures: Sequence[np.ndarray]) -> None:
+    def show(self, step: int, name: str, picture: np.ndarray) -> None:
         with self._guard():
-            self.dashboard.show(step, name, pictures)
+            self.dashboard.show(step, name, picture)
+
+    def tabulate(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        with self._guard():
+            self.dashboard.tabulate(name, rows)
+
+    def keep_model(self, weights: Path) -> None:
+        with self._guard():
+            self.dashboard.keep_model(weights)
 
     def finish(self, *, failed: bool) -> None:
         with self._guard():

@@ -1,6 +1,6 @@
 """TensorBoard, from the `tensorboard` extra."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.util import find_spec
 
 import numpy as np
@@ -23,8 +23,8 @@ class TensorBoardDashboard(Dashboard):
         for name, value in values.items():
             self.writer.add_scalar(name, value, step)
 
-    def show(self, step: int, name: str, pictures: Sequence[np.ndarray]) -> None:
-        self.writer.add_image(name, np.vstack(pictures), step, dataformats="HWC")
+    def show(self, step: int, name: str, picture: np.ndarray) -> None:
+        self.writer.add_image(name, picture, step, dataformats="HWC")
 
     def finish(self, *, failed: bool) -> None:
         self.writer.close()

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import wandb
@@ -27,11 +27,12 @@ class WandbDashboard(Dashboard):
         tags: Sequence[str],
         mode: Literal["auto"] | _Mode,
         timeout: float,
+        log_model: bool,
     ) -> None:
         if mode not in ("auto", "online", "offline", "disabled"):
             raise ValueError(f"logger.mode must be auto, online, offline or disabled, not {mode}")
         self.project, self.entity, self.group, self.tags = project, entity, group, tags
-        self.mode, self.timeout = mode, timeout
+        self.mode, self.timeout, self.log_model = mode, timeout, log_model
 
     def start(self, run: RunInfo) -> None:
         try:
@@ -50,11 +51,21 @@ class WandbDashboard(Dashboard):
     def log(self, step: int, values: Mapping[str, float]) -> None:
         self.run.log({STEP_KEY: step, **values})
 
-    def show(self, step: int, name: str, pictures: Sequence[np.ndarray]) -> None:
-        self.run.log({STEP_KEY: step, name: wandb.Image(np.vstack(pictures), file_type="jpg")})
+    def show(self, step: int, name: str, picture: np.ndarray) -> None:
+        self.run.log({STEP_KEY: step, name: wandb.Image(picture, file_type="jpg")})
+
+    def tabulate(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        self.run.log({name: wandb.Table(list(rows[0]), [list(row.values()) for row in rows], allow_mixed_types=True)})
+
+    def keep_model(self, weights: Path) -> None:
+        if self.log_model:
+            self.run.log_artifact(weights, name=f"model-{self.run.id}", type="model")
 
     def finish(self, *, failed: bool) -> None:
-        self.run.finish(exit_code=int(failed))
+        try:
+            self.run.finish(exit_code=int(failed))
+        finally:
+            wandb.teardown()  # a grid's processes end without the exit handlers that would stop W&B's service
 
     def _usable_mode(self) -> _Mode:
         # W&B's own setting comes from WANDB_MODE or `wandb offline`.
@@ -67,7 +78,8 @@ class WandbDashboard(Dashboard):
         return wandb.init(
             project=self.project,
             entity=self.entity,
-            group=self.group,
+            group=self.group or run.group,
+            job_type=run.kind,
             tags=self.tags or None,
             name=run.name,
             id=run.id,

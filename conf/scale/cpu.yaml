@@ -1,0 +1,10 @@
+# @package _global_
+# A study at a size for a CPU: the nano models, and 1,000 steps on small crops.
+defaults:
+  - override /recipe: quick
+
+study:
+  models:
+    gunet_s: gunet_nano
+    ccdf_gunet: ccdf_gunet_nano
+    sia_mt: sia_mt_nano

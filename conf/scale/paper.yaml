@@ -1,0 +1,3 @@
+# @package _global_
+# A study as its file has it.
+{}

@@ -1,0 +1,151 @@
+"""Running a function in fresh processes that stop with this one, and hearing how it went.
+
+A grid's cells and a run's ranks are such processes, so that a crash or a lack of memory ends only its own run.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from pkgutil import resolve_name
+from typing import Any
+
+from dehaze_lightning.errors import USER_ERRORS, describe_error
+
+_POLL_SECONDS = 0.25
+_GRACE_SECONDS = 60  # for a run to save, when its caller is on the way out
+
+
+class Interrupted(SystemExit):
+    """A signal ended the work. Not an `Exception`, so that it ends a whole grid."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    traceback: str = ""
+    is_explained: bool = True  # or the traceback is needed to understand it
+
+
+@contextmanager
+def noting_signals() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM in a list instead of dying of them. A second Ctrl-C does not wait."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise Interrupted(128 + number)
+        received.append(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if in_main}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def run_processes(
+    function: str,
+    argument: Any,
+    environments: Sequence[Mapping[str, str]],
+    *,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Failure | None:
+    """Call `function` (`module:name`) in one process for each environment. The first failure ends them all.
+
+    On a signal, or when `should_stop` says so, they are sent SIGTERM and awaited, and `Interrupted` is raised.
+    """
+    context = _context(function.partition(":")[0])
+    running: dict[Any, Any] = {}
+    stopping, failure = False, None
+    with noting_signals() as signals:
+        try:
+            for environment in environments:
+                ours, theirs = context.Pipe(duplex=False)
+                process = context.Process(
+                    target=_child, args=(function, argument, {**os.environ, **environment}, theirs)
+                )
+                process.start()
+                theirs.close()
+                running[ours] = process
+            while running and failure is None:
+                if not stopping and (signals or should_stop()):
+                    stopping = True
+                    _send(running.values(), signal.SIGTERM)
+                for pipe in wait(list(running), _POLL_SECONDS):
+                    outcome = _outcome(pipe, running.pop(pipe))
+                    if isinstance(outcome, int):
+                        signals.append(outcome)
+                    failure = failure or (outcome if isinstance(outcome, Failure) else None)
+        finally:
+            if failure is None:  # such as a cluster's requeue, which raises from a signal handler
+                _send(running.values(), signal.SIGTERM)
+                for process in running.values():
+                    process.join(_GRACE_SECONDS)
+            else:  # the first rank records the failure, but the others may be waiting for the one that failed
+                wait(list(running), 3 if running else 0)
+            _send(running.values(), getattr(signal, "SIGKILL", signal.SIGTERM))
+    if signals or stopping:
+        raise Interrupted(128 + (signals[0] if signals else signal.SIGTERM))
+    return failure
+
+
+def _context(module: str) -> Any:
+    """Where it can, forks from a server that has already imported `module`, which saves seconds for each process."""
+    if multiprocessing.get_start_method() not in multiprocessing.get_all_start_methods():
+        multiprocessing.set_start_method(None, force=True)  # joblib's own method, which a child could not find
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([module])
+    return context
+
+
+def _send(processes: Any, number: int) -> None:
+    for process in processes:
+        with suppress(OSError):
+            os.kill(process.pid, number)
+
+
+def _outcome(pipe: Any, process: Any) -> Failure | int | None:
+    """A failure, the signal that stopped the process, or nothing if it finished."""
+    with pipe:
+        try:
+            outcome = pipe.recv()
+        except EOFError:
+            process.join()
+            hint = " The system may have run out of memory." if process.exitcode == -9 else ""
+            return Failure(f"Error: the process died with status {process.exitcode}.{hint}")
+    process.join(_GRACE_SECONDS)
+    return outcome
+
+
+def _child(function: str, argument: Any, environment: Mapping[str, str], pipe: Connection) -> None:
+    os.environ.clear()  # the server's is from when it started
+    os.environ.update(environment)
+    multiprocessing.set_start_method(None, force=True)  # or each loader worker would import everything again
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        resolve_name(function)(argument)
+    except (Interrupted, KeyboardInterrupt) as stop:
+        pipe.send(getattr(stop, "code", 128 + signal.SIGINT) - 128)
+    except BaseException as error:
+        message = describe_error(error) if isinstance(error, USER_ERRORS) else f"{type(error).__name__}: {error}"
+        pipe.send(Failure(message, traceback.format_exc(), isinstance(error, USER_ERRORS)))
+    else:
+        pipe.send(None)
+
+
+def _die_with_parent() -> None:
+    """Or after a `kill -9`, an orphan would hold the run folder against the command that is repeated."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,76 @@
+"""Naming configurations and data sets by the few settings that tell them apart."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from dehaze_lightning.studies.study import Cell
+
+# Shown whenever they vary, because they would otherwise hide behind the choice that they came with.
+_BUDGET = ("recipe", "trainer.max_steps", "trainer.max_epochs")
+_SECTION_ORDER = ("data", "trainer", "recipe")  # the settings that others are derived from come first
+_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_root", "data.depth")
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(shown, value))}]"
+    return "-" if value is None else str(value)
+
+
+def factors(cells: Sequence[Cell], typed: Collection[str]) -> list[str]:
+    """The settings that name the rows of a table."""
+    keys = list(dict.fromkeys(key for cell in cells for key in cell.settings))
+    first = [key for key in keys if key in typed or "." not in key]
+    rest = sorted(
+        (key for key in keys if key not in first), key=lambda key: key.partition(".")[0] not in _SECTION_ORDER
+    )
+    return _telling([cell.settings for cell in cells], first + rest, always=(*typed, *_BUDGET)) or ["model"]
+
+
+def data_labels(cells: Sequence[Cell]) -> dict[tuple[str, ...], str]:
+    """A name for each data set, in their order in the study."""
+    described = {cell.data_key: cell.data for cell in reversed(cells)}
+    sets = {
+        key: {
+            name: PurePath(value).name if name in _PATHS and value else value for name, value in described[key].items()
+        }
+        for key in dict.fromkeys(cell.data_key for cell in cells)
+    }
+    keys = [key for key in dict.fromkeys(key for data in sets.values() for key in data) if key != "data.fingerprint"]
+    telling = _telling(list(sets.values()), [*keys, "data.fingerprint"], always=("data",))
+    return {
+        key: " ".join(
+            [
+                data["data"],
+                *(f"{name.removeprefix('data.')}={shown(data.get(name))}" for name in telling if name != "data"),
+            ]
+        )
+        for key, data in sets.items()
+    }
+
+
+def label(settings: Mapping[str, Any], keys: Sequence[str]) -> str:
+    return " ".join(f"{key}={shown(settings.get(key))}" for key in keys)
+
+
+def cell_labels(cells: Sequence[Cell], typed: Collection[str]) -> dict[str, str]:
+    keys, sets = factors(cells, typed), data_labels(cells)
+    return {
+        cell.id: f"{label(cell.settings, keys)} seed={cell.seed}"
+        + (f" on {sets[cell.data_key]}" if len(sets) > 1 else "")
+        for cell in cells
+    }
+
+
+def _telling(records: Sequence[Mapping[str, Any]], keys: Sequence[str], *, always: Collection[str]) -> list[str]:
+    """Each key that separates records which the keys before it do not, and each of `always` that varies at all."""
+
+    def distinct(chosen: Sequence[str]) -> int:
+        return len({tuple(shown(record.get(key)) for key in chosen) for record in records})
+
+    chosen: list[str] = []
+    for key in keys:
+        if distinct([*chosen, key]) > distinct(chosen) or (key in always and distinct([key]) > 1):
+            chosen.append(key)
+    return chosen

@@ -1,0 +1,1 @@
+"""`dehaze report`: a study as tables, plots and pictures."""

@@ -1,0 +1,31 @@
+"""`init_from`: starting a run from another's weights."""
+
+from pathlib import Path
+
+from torch import nn
+
+from dehaze_lightning.errors import WeightsError
+from dehaze_lightning.inference.weights import read_weights
+from dehaze_lightning.storage import weights_digest
+from dehaze_lightning.training.run_folder import RunFolder
+from dehaze_lightning.training.settings import Settings
+
+
+def load_initial_weights(network: nn.Module, settings: Settings) -> str | None:
+    """Returns what identifies the weights in the run's identity."""
+    if settings.init_from is None:
+        return None
+    if settings.run_dir is not None and not Path(settings.init_from).exists() and not settings.rerun:
+        folder = RunFolder(settings.run_dir.expanduser())
+        if folder.last.exists() and (result := folder.read_result()):  # a run that has begun no longer needs them
+            return result["identity"].get("init_from")
+    _, state = read_weights(settings.init_from)
+    expected = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    given = {name: tensor.shape for name, tensor in state.items()}
+    if misfits := sorted({name for name, _ in expected.items() ^ given.items()}):
+        raise WeightsError(
+            f"init_from={settings.init_from} is another network: {len(misfits)} tensors differ, such as {misfits[0]}. "
+            "Choose the model, attention and conv that it was trained with."
+        )
+    network.load_state_dict(state)
+    return weights_digest(state)
