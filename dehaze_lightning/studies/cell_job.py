@@ -25,7 +25,7 @@ def run_cell(config: Mapping[str, Any]) -> None:
         return
     if leads:
         record.unlink(missing_ok=True)
-        say(f"\n{study['title']}")
+        say(f"Starting {study['title']}")
     try:
         failure = launch(config) if crew is None else _launch_beside_others(config, crew)
     except ConfigError as error:

@@ -70,7 +70,7 @@ def sweep(master: DictConfig, arguments: Sequence[str], context: HydraContext, j
             *entry.overrides,
             *("rerun=false", f"run_dir={literal(str(entry.cell.folder))}", f"sweep_dir={literal(str(folder))}"),
             *(f"++study.name={literal(study.name)}", f"++study.cell={literal(entry.cell.id)}"),
-            f"++study.title={literal(f'Cell {number} of {len(pending)}: {labels[entry.cell.id]}')}",
+            f"++study.title={literal(f'cell {number} of {len(pending)}: {labels[entry.cell.id]}')}",
         ]
         for number, entry in enumerate(pending, 1)
     ]
@@ -115,9 +115,7 @@ def _launch(
         if name == "joblib":
             with _crew() as crew:
                 extras = [f"++study.crew={literal(str(crew.folder))}", f"++study.slots={options.n_jobs}"]
-                returns = launcher.launch(
-                    [[*overrides, *extras, "trainer.enable_progress_bar=false"] for overrides in jobs], 0
-                )
+                returns = launcher.launch([[*overrides, *extras] for overrides in jobs], 0)
         else:
             if name.startswith("submitit"):
                 say(f"Submitting {counted(len(jobs), 'job')}; their logs go to {folder / '.submitit'}.")

@@ -12,7 +12,7 @@ from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.terminal import console
 from dehaze_lightning.training.run import Run
 from dehaze_lightning.training.settings import Settings
-from dehaze_lightning.training.summary import describe_result
+from dehaze_lightning.training.summary import describe_cell, describe_result
 from dehaze_lightning.training.team import Team
 
 _PATIENCE = timedelta(days=2)  # a first look at a large data set is slow, and a rank that fails ends the rest anyway
@@ -21,7 +21,7 @@ _PATIENCE = timedelta(days=2)  # a first look at a large data set is slow, and a
 def run_rank(config: Mapping[str, Any]) -> None:
     settings, team = Settings.parse(config), Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     _take_share_of_machine(settings.trainer.devices)
-    console.quiet = not team.leads
+    console.quiet = not team.leads or settings.study.slots > 1  # the lines of cells side by side would interleave
     if team.size > 1:
         on_gpu = pick_device(settings.trainer.accelerator).type == "cuda"
         if on_gpu:
@@ -36,7 +36,10 @@ def run_rank(config: Mapping[str, Any]) -> None:
     if team.leads:
         run = Run(settings)
         team.share(None)
-        typer.echo(describe_result(run.execute(team), run.folder))
+        result = run.execute(team)
+        typer.echo(
+            describe_cell(result, settings.study.title) if settings.study.cell else describe_result(result, run.folder)
+        )
     else:
         team.share(None)
         Run(settings).assist(team)

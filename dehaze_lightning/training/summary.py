@@ -28,6 +28,11 @@ def describe_start(result: Mapping[str, Any], folder: RunFolder) -> str:
     return "\n".join(filter(None, lines))
 
 
+def describe_cell(result: Mapping[str, Any], title: str) -> str:
+    scores = final_scores(result)
+    return f"Finished {title}: {scores['psnr']:.2f} dB, from {scores['hazy_input']['psnr']:.2f} ({scores['protocol']})"
+
+
 def describe_result(result: Mapping[str, Any], folder: RunFolder) -> str:
     per_tile = ", per tile" if result["data"]["tiles"] else ""
     title = f"Test scores ({result['split']} split{per_tile})"

@@ -88,7 +88,7 @@ def test_failed_cells_are_reported_and_do_not_stop_the_rest(pairs):
     command = grid(pairs, "loss.fuse._target_=tests.training.parts.Fuse", "loss.fuse.blows=exception,kill,never")
     Path("fault").touch()
     failed = dehaze(*command, ok=False)
-    assert failed.err.index("ArithmeticError: a <blown> fuse") < failed.err.index("Cell 2 of 3")
+    assert failed.err.index("ArithmeticError: a <blown> fuse") < failed.err.index("Starting cell 2 of 3")
     assert "2 failed, 1 finished" in failed.err
     assert [cell["status"] for cell in report()["cells"]] == ["failed", "failed", "finished"]
     assert "died with status -9" in failed.out
