@@ -28,7 +28,8 @@ def has_native_bf16(device: torch.device) -> bool:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(present, int(os.environ.get("SLURM_CPUS_PER_TASK", present)))  # not every cluster enforces it
 
 
 def describe_hardware(device: torch.device) -> dict[str, object]:

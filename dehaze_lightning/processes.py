@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -87,10 +88,10 @@ def run_processes(
         finally:
             if failure is None:  # such as a cluster's requeue, which raises from a signal handler
                 _send(running.values(), signal.SIGTERM)
-                for process in running.values():
-                    process.join(_GRACE_SECONDS)
-            else:  # the first rank records the failure, but the others may be waiting for the one that failed
-                wait(list(running), 3 if running else 0)
+            # After a failure, the first rank may be recording it, or may be waiting for the rank that failed.
+            deadline = time.monotonic() + (3 if failure else _GRACE_SECONDS)
+            for pipe in running:  # not `join`, which returns at once if the signal has killed the fork server
+                pipe.poll(max(0, deadline - time.monotonic()))
             _send(running.values(), getattr(signal, "SIGKILL", signal.SIGTERM))
     if signals or stopping:
         raise Interrupted(128 + (signals[0] if signals else signal.SIGTERM))
@@ -131,6 +132,8 @@ def _child(function: str, argument: Any, environment: Mapping[str, str], pipe: C
     os.environ.clear()  # the server's is from when it started
     os.environ.update(environment)
     multiprocessing.set_start_method(None, force=True)  # or each loader worker would import everything again
+    if hasattr(signal, "SIGUSR2"):  # SLURM's warning reaches every process of a job, but is meant for submitit's
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         resolve_name(function)(argument)

@@ -11,7 +11,7 @@ from dehaze_lightning.errors import DataError, WeightsError
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.images.pixels import check_range, to_image, to_tensor
 
-MAX_MEGAPIXELS = 40  # images are processed whole, and memory grows with their area
+MAX_MEGAPIXELS = 25  # images are processed whole, and memory grows with their area
 
 
 class Dehazer:

@@ -1,7 +1,8 @@
 """What a launcher runs for one cell. A failure is reported and recorded, and does not stop the grid."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,26 +20,27 @@ def failure_file(study_folder: Path, cell_id: str) -> Path:
 
 def run_cell(config: Mapping[str, Any]) -> None:
     study = config["study"]
-    record, leads = failure_file(Path(config["sweep_dir"]), study["cell"]), node_number(config) == 0
-    crew = Crew(Path(study["crew"])) if study.get("crew") else None
-    if crew and crew.is_dismissed():
+    if not study.get("crew"):
+        _attempt(config, partial(launch, config))
         return
+    crew = Crew(Path(study["crew"]))
+    # The sweep hears of a signal itself. Raising it here would make joblib kill the other cells before they save.
+    with suppress(Interrupted), crew.slot(study["slots"]) as slot:
+        if not crew.is_dismissed():
+            _attempt(config, partial(launch, config, slot=slot, slots=study["slots"], should_stop=crew.is_dismissed))
+
+
+def _attempt(config: Mapping[str, Any], start: Callable[[], Failure | None]) -> None:
+    title, leads = config["study"]["title"], node_number(config) == 0
+    record = failure_file(Path(config["sweep_dir"]), config["study"]["cell"])
     if leads:
         record.unlink(missing_ok=True)
-        say(f"Starting {study['title']}")
+        say(f"Starting {title}")
     try:
-        failure = launch(config) if crew is None else _launch_beside_others(config, crew)
+        failure = start()
     except ConfigError as error:
         failure = Failure(describe_error(error))
     if failure and leads:
-        say(f"FAILED {study['title']}\n{failure.message}\nTraceback: {record}")
+        say(f"FAILED {title}\n{failure.message}\nTraceback: {record}")
         with suppress(OSError):  # the disk may be why it failed
             write_text(record, f"{failure.message}\n\n{failure.traceback}")
-
-
-def _launch_beside_others(config: Mapping[str, Any], crew: Crew) -> Failure | None:
-    slots = config["study"]["slots"]
-    # The sweep hears of a signal itself. Raising it here would make joblib kill the other cells before they save.
-    with suppress(Interrupted), crew.slot(slots) as slot:
-        return launch(config, slot=slot, slots=slots, should_stop=crew.is_dismissed)
-    return None

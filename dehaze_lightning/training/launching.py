@@ -23,7 +23,7 @@ def launch(
     """Run a checked config on this node, as number `slot` of `slots` runs that share its GPUs and cores."""
     devices, nodes, node = config["trainer"]["devices"], config["trainer"]["num_nodes"], node_number(config)
     shared = {"NODE_RANK": str(node), "WORLD_SIZE": str(devices * nodes)}
-    if devices * slots > 1:
+    if devices * slots > 1 or "SLURM_CPUS_PER_TASK" in os.environ:
         shared["DEHAZE_THREADS"] = str(max(1, usable_cores() // (devices * slots)))
     if slots > 1:
         shared["DEHAZE_SLOT"] = str(slot)

@@ -100,24 +100,15 @@ def test_failed_cells_are_reported_and_do_not_stop_the_rest(pairs):
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_cells_run_side_by_side_with_the_same_result(pairs, undisturbed, launcher):
-    dehaze(
-        *grid(
-            pairs,
-            *GRID,
-            "attention=none",
-            "loss=l1",
-            f"hydra/launcher={launcher}",
-            "hydra.launcher.n_jobs=2" if launcher == "joblib" else "hydra.launcher.cpus_per_task=1",
-        )
-    )
+    dehaze(*grid(pairs, *GRID, "attention=none", "loss=l1", f"hydra/launcher={launcher}"))
     assert len(runs()) == 2
     for run in runs():
         assert result(run)["test"]["psnr"] == pytest.approx(result(undisturbed / run)["test"]["psnr"], abs=1e-3)
 
 
 @posix
-@pytest.mark.parametrize("launcher", ["basic", "joblib"])
-def test_sigterm_saves_the_running_cells_and_starts_no_more(pairs, launcher):
+@pytest.mark.parametrize(("launcher", "kill"), [("basic", "killpg"), ("joblib", "kill")])
+def test_sigterm_saves_the_running_cells_and_starts_no_more(pairs, launcher, kill):
     options = ["seed=0,1,2", "trainer.max_steps=100000", "trainer.log_every_n_steps=1", f"hydra/launcher={launcher}"]
     at_once = 2 if launcher == "joblib" else 1
     job = start(*grid(pairs, *options, *["hydra.launcher.n_jobs=2"] * (at_once - 1)))
@@ -125,7 +116,7 @@ def test_sigterm_saves_the_running_cells_and_starts_no_more(pairs, launcher):
         lambda: sum(len(path.read_text().splitlines()) > 2 for path in Path().glob("runs/*/metrics.csv")) == at_once,
         job,
     )
-    job.terminate()
+    getattr(os, kill)(job.pid, signal.SIGTERM)
     assert job.wait(120) == 143
     assert [result(run)["status"] for run in runs()] == ["interrupted"] * at_once
     assert all(checkpoint(run)["global_step"] >= 2 for run in runs())
