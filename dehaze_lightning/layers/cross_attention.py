@@ -1,7 +1,9 @@
 """The cross attention block (CAB) of Lin et al.'s CAT, as section 3.1.1 of the CCDF-gUNet paper uses it.
 
-Inside the block, features are laid out as (regions, patches, pixels of a patch, channels).
+Inside the block, features are laid out as (batch, rows of patches, columns of patches, pixels of a patch, channels).
 """
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +12,23 @@ from torch.nn import functional as F
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.padding import ceil_div, pad_to
 from dehaze_lightning.layers.parts import zeroed
+from dehaze_lightning.layers.regions import cover
 
-# Regions go through the block about this many feature values at a time. That bounds the memory of a large image
+# Features go through a layer about this many feature values at a time. That bounds the memory of a large image
 # and of a recomputation, and keeps the working set in a CPU's cache.
 _CHUNK_VALUES = {"cpu": 2**19}
 _ACCELERATOR_CHUNK_VALUES = 2**25
+
+
+def _chunk_length(x: Tensor, values_each: int) -> int:
+    return max(1, _CHUNK_VALUES.get(x.device.type, _ACCELERATOR_CHUNK_VALUES) // values_each)
+
+
+def _patch_by_patch(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Apply a function of (patches, pixels, channels), in chunks."""
+    patches = x.reshape(-1, *x.shape[3:])
+    results = [function(chunk) for chunk in patches.split(_chunk_length(x, x.shape[3] * x.shape[4]))]
+    return (results[0] if len(results) == 1 else torch.cat(results)).view(x.shape)
 
 
 class SelfAttention(nn.Module):
@@ -48,19 +62,44 @@ class InnerPatchAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         bias = self.position_bias[None, :, self.position_index]
-        return self.attention(x.flatten(0, 1), bias).view(x.shape)
+        return _patch_by_patch(lambda patches: self.attention(patches, bias), x)
 
 
 class CrossPatchAttention(nn.Module):
-    """CPSA: in each channel alone, the patches of one region attend to each other, with their pixels as features."""
+    """CPSA: in each channel alone, patches attend to each other, with their pixels as features.
 
-    def __init__(self, *, patch: int) -> None:
+    That is quadratic in the number of patches, so a grid of more than `region` patches a side is covered with regions
+    no larger. They overlap and fade into each other, because each finds its own haze level and their edges would show.
+    """
+
+    def __init__(self, *, patch: int, region: int | None, overlap: int) -> None:
         super().__init__()
+        self.patch, self.region, self.overlap = patch, region, overlap
         self.attention = SelfAttention(patch * patch, heads=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        by_channel = x.permute(0, 3, 1, 2).contiguous()  # (regions, channels, patches, pixels)
-        return self.attention(by_channel.flatten(0, 1)).view(by_channel.shape).permute(0, 2, 3, 1)
+        if self.region is None or max(x.shape[1:3]) <= self.region:
+            return self._attend(x)
+        overlap = min(self.overlap, self.region // 2)
+        (row_sets, row_weights), (column_sets, column_weights) = (
+            cover(side, longest=self.region, overlap=overlap, patch=self.patch) for side in x.shape[1:3]
+        )
+        height, width = row_sets.shape[1], column_sets.shape[1]
+        at_once = _chunk_length(x, x[:, :height, :width].numel())
+        blended = torch.zeros_like(x)
+        for top, down in zip(row_sets[:, 0].tolist(), row_weights, strict=True):
+            for columns, across in zip(column_sets.split(at_once), column_weights.split(at_once), strict=True):
+                index = columns.flatten().to(x.device)
+                regions = x[:, top : top + height].index_select(2, index).unflatten(2, columns.shape).transpose(1, 2)
+                attended = self._attend(regions).transpose(1, 2).flatten(2, 3)  # (batch, rows, index, pixels, channels)
+                weights = torch.einsum("ry,cx->rcyx", down, across.flatten(0, 1)).flatten(2)[..., None]
+                blended[:, top : top + height].index_add_(2, index, (attended * weights.to(x.device)).to(x.dtype))
+        return blended
+
+    def _attend(self, regions: Tensor) -> Tensor:
+        """Within each of (..., rows, columns, pixels, channels)."""
+        by_channel = regions.movedim(-1, -4).contiguous()
+        return self.attention(by_channel.flatten(-3, -2).flatten(0, -3)).view(by_channel.shape).movedim(-4, -1)
 
 
 class TransformerLayer(nn.Module):
@@ -77,15 +116,14 @@ class TransformerLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm(x))
-        return x + self.mlp(x)
+        return _patch_by_patch(lambda patches: patches + self.mlp(patches), x)
 
 
 class CrossAttentionBlock(Checkpointable):
     """IPSA, CPSA, IPSA. Starts as the identity.
 
-    CPSA is quadratic in the number of patches, so the image is cut into equal regions of at most `region` image
-    pixels a side, and the cost is linear in area. An image no larger than `region` is one region, which is the
-    literal block; `region=None` makes every image so.
+    `region` and `overlap` are in image pixels. On an image no larger than `region`, this is the literal block, and
+    on larger ones its cost is linear in area. `region=None` is literal at every size.
     """
 
     def __init__(
@@ -94,19 +132,20 @@ class CrossAttentionBlock(Checkpointable):
         *,
         scale: int = 1,
         region: int | None = 256,
+        overlap: int = 32,
         patch: int = 8,
         head_width: int = 24,
         mlp_ratio: int = 4,
     ) -> None:
         super().__init__()
-        if min(patch, head_width, mlp_ratio) < 1 or (region is not None and region < 1):
-            raise ValueError("region, patch, head_width and mlp_ratio must be positive")
+        if min(overlap, patch, head_width, mlp_ratio) < 1 or (region is not None and region < 1):
+            raise ValueError("region, overlap, patch, head_width and mlp_ratio must be positive")
         heads = max(n for n in range(1, max(1, channels // head_width) + 1) if channels % n == 0)
         self.patch = patch
-        self.region_patches = None if region is None else ceil_div(region, scale * patch)
+        region_patches = None if region is None else ceil_div(region, scale * patch)
         attentions = (
             InnerPatchAttention(channels, patch=patch, heads=heads),
-            CrossPatchAttention(patch=patch),
+            CrossPatchAttention(patch=patch, region=region_patches, overlap=ceil_div(overlap, scale * patch)),
             InnerPatchAttention(channels, patch=patch, heads=heads),
         )
         self.layers = nn.Sequential(*(TransformerLayer(channels, each, mlp_ratio=mlp_ratio) for each in attentions))
@@ -114,20 +153,10 @@ class CrossAttentionBlock(Checkpointable):
     def forward(self, x: Tensor) -> Tensor:
         batch, channels, height, width = x.shape
         patch = self.patch
-        (down, rows), (across, columns) = self._divide(height), self._divide(width)
-        x = pad_to(x, down * rows * patch, across * columns * patch)
-        grid = x.reshape(batch, channels, down, rows, patch, across, columns, patch).permute(0, 2, 5, 3, 6, 4, 7, 1)
-        regions = self._transform(grid.reshape(-1, rows * columns, patch * patch, channels))
-        pixels = regions.view(grid.shape).permute(0, 1, 3, 5, 2, 4, 6, 7).reshape(batch, *x.shape[2:], channels)
+        rows, columns = ceil_div(height, patch), ceil_div(width, patch)
+        x = pad_to(x, rows * patch, columns * patch)
+        grid = x.reshape(batch, channels, rows, patch, columns, patch).permute(0, 2, 4, 3, 5, 1)
+        images = grid.reshape(batch, rows, columns, patch * patch, channels).split(_chunk_length(x, x[0].numel()))
+        patches = torch.cat([self.recomputable(self.layers, chunk) for chunk in images])
+        pixels = patches.view(grid.shape).transpose(2, 3).reshape(batch, *x.shape[2:], channels)
         return pixels.permute(0, 3, 1, 2)[:, :, :height, :width]
-
-    def _divide(self, side: int) -> tuple[int, int]:
-        """How many regions cover one side, and how many patches each spans."""
-        patches = ceil_div(side, self.patch)
-        regions = 1 if self.region_patches is None else ceil_div(patches, self.region_patches)
-        return regions, ceil_div(patches, regions)
-
-    def _transform(self, regions: Tensor) -> Tensor:
-        budget = _CHUNK_VALUES.get(regions.device.type, _ACCELERATOR_CHUNK_VALUES)
-        chunks = regions.split(max(1, budget // regions[0].numel()))
-        return torch.cat([self.recomputable(self.layers, chunk) for chunk in chunks])

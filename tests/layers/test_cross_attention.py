@@ -2,9 +2,12 @@ import itertools
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dehaze_lightning.layers import cross_attention
-from dehaze_lightning.layers.cross_attention import CrossAttentionBlock
+from dehaze_lightning.layers.cross_attention import CrossAttentionBlock, CrossPatchAttention
+from dehaze_lightning.layers.regions import cover
 from tests.helpers import randomised
 
 PATCH = 4
@@ -57,10 +60,32 @@ def test_is_the_literal_block_on_a_crop_or_when_global(region):
 
 
 @pytest.mark.parametrize("scale", [1, 2])
-def test_each_region_is_treated_like_a_crop(scale):
-    layer, x = block(8 * scale, scale), torch.randn(1, 6, 16, 24)
-    torch.testing.assert_close(layer(x)[..., 8:, 16:], layer(x[..., 8:, 16:]), atol=1e-4, rtol=1e-4)
+def test_each_region_is_treated_like_a_crop_where_it_stands_alone(scale):
+    layer, x = block(16 * scale, scale), torch.randn(1, 6, 24, 40)  # regions of 16 pixels, every 8
+    torch.testing.assert_close(layer(x)[..., 16:, 32:], layer(x[..., 8:, 24:])[..., 8:, 8:], atol=1e-4, rtol=1e-4)
     assert not torch.allclose(layer(x), block(None)(x), atol=1e-2)
+
+
+@given(patches=st.integers(1, 200), longest=st.integers(1, 40), overlap=st.integers(0, 8))
+def test_regions_cover_every_pixel_with_weights_that_sum_to_one(patches, longest, overlap):
+    overlap = min(overlap, longest // 2)
+    members, weights = cover(patches, longest=longest, overlap=overlap, patch=4)
+    assert members.shape[1] <= longest
+    assert (members[:-1, -1] - members[1:, 0] + 1 >= overlap).all()
+    totals = torch.zeros(patches, 4).index_add_(0, members.flatten(), weights.flatten(0, 1))
+    torch.testing.assert_close(totals, torch.ones_like(totals))
+
+
+@torch.no_grad()
+def test_regions_that_find_different_levels_leave_no_seam():
+    layer = CrossPatchAttention(patch=PATCH, region=8, overlap=4)
+    layer.attention.qkv.weight.zero_()[-(PATCH**2) :] = 1 / PATCH**2  # every patch reports its region's mean
+    layer.attention.qkv.bias.zero_()
+    layer.attention.project.weight.copy_(torch.eye(PATCH**2))
+    ramp = torch.linspace(0, 1, 32).view(1, 1, 32, 1, 1).expand(1, 1, 32, PATCH**2, 1)
+    levels = layer(ramp)[0, 0, :, :PATCH].flatten()
+    assert levels[-1] - levels[0] > 0.7
+    assert levels.diff().abs().max() < 0.01  # side by side, regions would step by 0.26
 
 
 def test_chunks_do_not_change_the_output(monkeypatch):

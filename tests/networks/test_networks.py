@@ -51,12 +51,13 @@ def test_any_size_works(name, height, width):
 
 @pytest.mark.parametrize("name", NANO_MODELS)
 def test_cost_is_linear_in_area(name):
-    assert count_macs(trained(name), 1024) <= 16 * count_macs(trained(name), 256)
+    # Regions overlap only inside an image, so a small one costs a little less for its area.
+    assert count_macs(trained(name), 512) == pytest.approx(4 * count_macs(trained(name), 256), rel=0.06)
 
 
 def test_global_attention_is_an_option():
     literal = network("attention.block_attention.region=null")
-    assert count_macs(literal, 1024) > 50 * count_macs(literal, 256)
+    assert count_macs(literal, 512) > 8 * count_macs(literal, 256)
 
 
 @pytest.mark.parametrize("variant", ["conv=dsconv", "conv=dyconv"])
