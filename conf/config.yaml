@@ -24,6 +24,7 @@ run_dir: null # by default, a folder under runs_dir named for the run's choices 
 sweep_dir: null # lists a grid's runs and holds its report; by default under runs_dir/studies
 dry_run: false # check everything and show what would run; also --dry-run
 resume: null # a run folder to continue, with its own settings
+repeat: null # a run folder whose settings a new run takes
 rerun: false # archive what the run folder holds, and train afresh; in a grid, only its stale runs
 
 data: # the recipe adds crop, batch_size, augment and val_crop

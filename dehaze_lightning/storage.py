@@ -61,7 +61,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 def remove_partial_files(folder: Path) -> None:
     """Clear what a killed process left in a folder that no one else is writing to."""
-    for leftover in folder.rglob(".*.partial"):
+    name = f".{'?' * 32}.partial"
+    for leftover in (*folder.glob(name), *folder.glob(f"*/{name}")):
         leftover.unlink()
 
 

@@ -13,7 +13,7 @@ from omegaconf import DictConfig
 
 from dehaze_lightning.cli.overrides import quote_arguments
 from dehaze_lightning.configs import CONFIG_FOLDER, explained_config_errors, register_experiments, resolve
-from dehaze_lightning.errors import USER_ERRORS, exit_with
+from dehaze_lightning.errors import USER_ERRORS, ConfigError, exit_with
 from dehaze_lightning.terminal import say
 
 
@@ -37,8 +37,8 @@ def _job(composed: DictConfig) -> None:
             from dehaze_lightning.studies.cell_job import run_cell
 
             run_cell(config)
-        elif config["resume"] is not None:
-            _train(_resumed(Path(config["resume"]).expanduser(), config, HydraConfig.get().overrides.task))
+        elif config["resume"] is not None or config["repeat"] is not None:
+            _train(_from_stored(config, HydraConfig.get().overrides.task))
         else:
             _train(config)
     except USER_ERRORS as error:
@@ -68,16 +68,21 @@ def _train(config: dict[str, Any]) -> None:
             sys.exit(failure.message)
 
 
-def _resumed(path: Path, composed: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    """A run's stored config, with whatever else this command sets. The run refuses changes to its result."""
+def _from_stored(composed: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """A run's stored config, with the keys that this command sets. A resumed run refuses changes to its result."""
     from dehaze_lightning.training.run_folder import RunFolder
 
-    config = RunFolder(path).read_config()
+    if composed["resume"] is not None and (composed["repeat"], composed["run_dir"]) != (None, None):
+        raise ConfigError("resume continues a run where it is. For its settings in a new run_dir, use repeat alone.")
+    path = Path(composed["resume"] or composed["repeat"]).expanduser()
+    config = RunFolder(path).read_config() | {"run_dir": composed["resume"]}
     for override in overrides:
         *sections, key = override.partition("=")[0].lstrip("+~").split(".")
+        if not sections and key in config["choices"]:
+            raise ConfigError(f"{key} cannot be chosen again for a stored run, though single keys can be set.")
         source, target = composed, config
         for section in sections:
             source, target = source.get(section, {}), target.setdefault(section, {})
         if key in source:
             target[key] = source[key]
-    return config | {"run_dir": str(path)}
+    return config

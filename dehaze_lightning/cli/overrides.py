@@ -21,6 +21,7 @@ _PATH_KEYS = {
     "runs_dir",
     "sweep_dir",
     "resume",
+    "repeat",
     "init_from",
 }
 

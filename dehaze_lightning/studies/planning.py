@@ -111,8 +111,8 @@ def _settings(master: DictConfig, overrides: list[str], loader: ConfigLoader) ->
         config = loader.load_sweep_config(master, overrides)
         HydraConfig.instance().set_config(config)  # `choices` reads it
         settings = Settings.parse(resolve(config))
-    if settings.resume is not None:
-        raise ConfigError("resume is for one run. To continue a grid, repeat its command.")
+    if settings.resume or settings.repeat:
+        raise ConfigError("resume and repeat are for one run. To continue a grid, repeat its command.")
     return settings
 
 

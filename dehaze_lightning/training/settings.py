@@ -116,6 +116,7 @@ class Settings(_Section):
     # These belong to one command and not to the run, so they are not stored.
     sweep_dir: Path | None = Field(None, exclude=True)
     resume: Path | None = Field(None, exclude=True)
+    repeat: Path | None = Field(None, exclude=True)
     rerun: bool = Field(False, exclude=True)
     dry_run: bool = Field(False, exclude=True)
     study: StudySettings = Field(StudySettings(), exclude=True)

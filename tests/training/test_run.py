@@ -13,7 +13,7 @@ from dehaze_lightning.images.files import read_image
 from dehaze_lightning.inference.weights import checkpoint_weights
 from dehaze_lightning.training.run import Run
 from dehaze_lightning.training.settings import Settings
-from tests.helpers import checkpoint, dehaze, make_stale, photo, result, save, table, tiny, write_pairs
+from tests.helpers import assert_same_run, checkpoint, dehaze, make_stale, photo, result, save, table, tiny, write_pairs
 
 
 def test_ccdf_gunet_learns_and_leaves_a_complete_run(pairs):
@@ -113,6 +113,13 @@ def test_a_change_of_code_makes_a_run_stale(pairs):
     assert "stale" not in dehaze(*tiny(pairs)).err
     make_stale("run")
     assert "stale" in dehaze(*tiny(pairs)).err
+
+
+def test_the_stored_config_is_enough_to_repeat_a_run(pairs):
+    dehaze(*tiny(pairs, "attention=ca", "recipe.lr=1e-4"))
+    assert "use repeat" in dehaze("train", "resume=run", "run_dir=again", ok=False).err
+    dehaze("train", "repeat=run", "run_dir=again")
+    assert_same_run("run", "again")
 
 
 def test_a_run_can_start_from_anothers_weights(pairs):
