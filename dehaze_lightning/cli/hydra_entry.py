@@ -72,14 +72,17 @@ def _from_stored(composed: dict[str, Any], overrides: Sequence[str]) -> dict[str
     """A run's stored config, with the keys that this command sets. A resumed run refuses changes to its result."""
     from dehaze_lightning.training.run_folder import RunFolder
 
-    if composed["resume"] is not None and (composed["repeat"], composed["run_dir"]) != (None, None):
-        raise ConfigError("resume continues a run where it is. For its settings in a new run_dir, use repeat alone.")
     path = Path(composed["resume"] or composed["repeat"]).expanduser()
+    elsewhere = composed["run_dir"] and Path(composed["run_dir"]).expanduser().resolve() != path.resolve()
+    if composed["resume"] and (composed["repeat"] or elsewhere):
+        raise ConfigError("resume continues a run where it is. For its settings in a new run_dir, use repeat alone.")
     config = RunFolder(path).read_config() | {"run_dir": composed["resume"]}
     for override in overrides:
         *sections, key = override.partition("=")[0].lstrip("+~").split(".")
         if not sections and key in config["choices"]:
-            raise ConfigError(f"{key} cannot be chosen again for a stored run, though single keys can be set.")
+            if composed["choices"][key] != config["choices"][key]:
+                raise ConfigError(f"{path} has {key}={config['choices'][key]}. Only single keys can be changed.")
+            continue
         source, target = composed, config
         for section in sections:
             source, target = source.get(section, {}), target.setdefault(section, {})

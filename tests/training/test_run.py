@@ -118,6 +118,8 @@ def test_a_change_of_code_makes_a_run_stale(pairs):
 def test_the_stored_config_is_enough_to_repeat_a_run(pairs):
     dehaze(*tiny(pairs, "attention=ca", "recipe.lr=1e-4"))
     assert "use repeat" in dehaze("train", "resume=run", "run_dir=again", ok=False).err
+    assert "already finished" in dehaze(*tiny(pairs, "attention=ca", "resume=run")).err
+    assert "has attention=ca" in dehaze(*tiny(pairs, "attention=se", "resume=run"), ok=False).err
     dehaze("train", "repeat=run", "run_dir=again")
     assert_same_run("run", "again")
 

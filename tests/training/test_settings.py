@@ -34,7 +34,7 @@ from tests.helpers import dehaze, result, tiny
         ("trainer.devices=3", "does not divide among 3"),
         ("sead=1", "Did you mean seed?"),
         ("seed=0,1", "multirun"),
-        ("resume=nowhere", "not a run folder"),
+        ("repeat=nowhere", "not a run folder"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name_before_anything_is_written(pairs, override, message):
