@@ -1,13 +1,11 @@
 """The first layers of VGG16, with ImageNet weights from the Hugging Face Hub or from a file."""
 
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import safetensors
 import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from torch import Tensor, nn
 
 from dehaze_lightning.errors import WeightsError
@@ -52,8 +50,9 @@ class VGG16Features(nn.Module):
 
 def _download(name: str) -> Path:
     try:
-        with suppress(LocalEntryNotFoundError):  # a copy in the cache needs no network
-            return Path(hf_hub_download(name, "model.safetensors", local_files_only=True))
+        # Not `local_files_only`, which still calls the Hub to build a request's headers.
+        if isinstance(cached := try_to_load_from_cache(name, "model.safetensors"), str):
+            return Path(cached)
         say(f"Downloading {name} for the perceptual loss.")
         return Path(hf_hub_download(name, "model.safetensors"))
     except Exception as error:  # the Hub's client raises its HTTP library's errors as well as its own

@@ -4,10 +4,10 @@ import shutil
 import signal
 from copy import deepcopy
 from pathlib import Path
+from unittest.mock import Mock, call
 
 import pytest
 import torch
-from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors.torch import load_file, save_file
 from torchvision.models.vgg import cfgs, make_layers
 
@@ -47,18 +47,13 @@ def test_the_perceptual_loss_compares_three_vgg_layers(vgg, file):
     torch.testing.assert_close(total, (output - clear).square().mean() / 2 + 0.04 * terms["perceptual"])
 
 
-def test_vgg_is_loaded_by_name_and_from_the_cache_first(vgg, monkeypatch):
-    calls = []
-
-    def hub(name, file, local_files_only=False):
-        calls.append((name, local_files_only))
-        if local_files_only:
-            raise LocalEntryNotFoundError("not cached")
-        return "vgg.safetensors"
-
+@pytest.mark.parametrize("cached", ["vgg.safetensors", None])
+def test_vgg_is_loaded_by_name_and_from_the_cache_if_it_is_there(vgg, monkeypatch, cached):
+    hub = Mock(return_value="vgg.safetensors")
     monkeypatch.setattr("dehaze_lightning.losses.vgg.hf_hub_download", hub)
+    monkeypatch.setattr("dehaze_lightning.losses.vgg.try_to_load_from_cache", lambda *_: cached)
     assert torch.equal(VGG16Features(weights="timm/vgg16.tv_in1k").features[14].weight, vgg[14].weight)
-    assert calls == [("timm/vgg16.tv_in1k", True), ("timm/vgg16.tv_in1k", False)]
+    assert hub.call_args_list == ([] if cached else [call("timm/vgg16.tv_in1k", "model.safetensors")])
 
 
 @pytest.mark.parametrize(
@@ -67,6 +62,7 @@ def test_vgg_is_loaded_by_name_and_from_the_cache_first(vgg, monkeypatch):
 )
 def test_without_vgg_weights_the_run_stops(pairs, monkeypatch, weights, message):
     monkeypatch.setattr("dehaze_lightning.losses.vgg.hf_hub_download", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr("dehaze_lightning.losses.vgg.try_to_load_from_cache", lambda *_: None)
     torch.save({"features.0.weight": torch.zeros(3)}, "other.pth")
     assert (
         message
