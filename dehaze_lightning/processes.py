@@ -9,10 +9,11 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from pkgutil import resolve_name
 from typing import Any
 
@@ -64,9 +65,20 @@ def run_processes(
     On a signal, or when `should_stop` says so, they are sent SIGTERM and awaited, and `Interrupted` is raised.
     """
     context = _context(function.partition(":")[0])
-    running: dict[Any, Any] = {}
-    stopping, failure = False, None
+    running: dict[Any, BaseProcess] = {}
+    failures: list[Failure] = []
+    stopping = False
     with noting_signals() as signals:
+
+        def collect(seconds: float) -> None:
+            # Waits on pipes, because `join` returns at once if a signal has killed the fork server.
+            for pipe in wait(list(running), seconds):
+                outcome = _outcome(pipe, running.pop(pipe))
+                if isinstance(outcome, Failure):
+                    failures.append(outcome)
+                elif outcome is not None:
+                    signals.append(outcome)
+
         try:
             for environment in environments:
                 ours, theirs = context.Pipe(duplex=False)
@@ -76,26 +88,23 @@ def run_processes(
                 process.start()
                 theirs.close()
                 running[ours] = process
-            while running and failure is None:
+            while running and not failures:
                 if not stopping and (signals or should_stop()):
                     stopping = True
                     _send(running.values(), signal.SIGTERM)
-                for pipe in wait(list(running), _POLL_SECONDS):
-                    outcome = _outcome(pipe, running.pop(pipe))
-                    if isinstance(outcome, int):
-                        signals.append(outcome)
-                    failure = failure or (outcome if isinstance(outcome, Failure) else None)
+                collect(_POLL_SECONDS)
         finally:
-            if failure is None:  # such as a cluster's requeue, which raises from a signal handler
+            if not failures:  # such as a cluster's requeue, which raises from a signal handler
                 _send(running.values(), signal.SIGTERM)
             # After a failure, the first rank may be recording it, or may be waiting for the rank that failed.
-            deadline = time.monotonic() + (3 if failure else _GRACE_SECONDS)
-            for pipe in running:  # not `join`, which returns at once if the signal has killed the fork server
-                pipe.poll(max(0, deadline - time.monotonic()))
+            deadline = time.monotonic() + (3 if failures else _GRACE_SECONDS)
+            while running and time.monotonic() < deadline:
+                collect(_POLL_SECONDS)
             _send(running.values(), getattr(signal, "SIGKILL", signal.SIGTERM))
     if signals or stopping:
         raise Interrupted(128 + (signals[0] if signals else signal.SIGTERM))
-    return failure
+    # When one rank goes, the others fail on their lost connection, and may be heard first.
+    return max(failures, key=lambda failure: failure.is_explained, default=None)
 
 
 def _context(module: str) -> Any:
@@ -109,13 +118,14 @@ def _context(module: str) -> Any:
     return context
 
 
-def _send(processes: Any, number: int) -> None:
+def _send(processes: Iterable[BaseProcess], number: int) -> None:
     for process in processes:
         with suppress(OSError):
-            os.kill(process.pid, number)
+            if process.pid is not None:
+                os.kill(process.pid, number)
 
 
-def _outcome(pipe: Any, process: Any) -> Failure | int | None:
+def _outcome(pipe: Any, process: BaseProcess) -> Failure | int | None:
     """A failure, the signal that stopped the process, or nothing if it finished."""
     with pipe:
         try:

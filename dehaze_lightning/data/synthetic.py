@@ -16,7 +16,7 @@ from dehaze_lightning.data.haze.scattering import Hazed
 from dehaze_lightning.data.haze.view import View
 from dehaze_lightning.data.pairs import Cutter, Pair, PairSet, Reader, text_seed
 from dehaze_lightning.data.scenes import declared_scenes
-from dehaze_lightning.data.splits import SplitRule
+from dehaze_lightning.data.splits import SIA_SPLITS, SplitRule
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.pixels import FLOAT32, to_depth
 from dehaze_lightning.storage import digest
@@ -111,6 +111,8 @@ def synthetic_pairs(
         Haze.checked(preset, density, clear_fraction),
         SplitRule(split, split_seed, val_fraction, test_fraction),
     )
+    if split in SIA_SPLITS:
+        raise ConfigError(f"data.split={split} is for pairs in folders; `dehaze synth` writes such a set.")
     if variants < 1:
         raise ConfigError("data.variants must be 1 or more.")
     folder, depths = Path(root), None if depth is None else Path(depth)

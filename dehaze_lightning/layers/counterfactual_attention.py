@@ -27,9 +27,9 @@ class CounterfactualAttention(nn.Module):
         maps = self.maps(x)
         if self.counterfactual:
             maps = 2 * torch.rand_like(maps)  # the range of the real ones
-        with torch.autocast(x.device.type, enabled=False):  # a sum over every pixel would overflow fp16
-            parts = maps.flatten(2).float() @ x.flatten(2).float().mT / maps[0, 0].numel()  # (batch, maps, channels)
-        parts = F.rms_norm(parts.flatten(1), [parts[0].numel()])
+        root = maps[0, 0].numel() ** 0.5  # the mean's divisor, split so that fp16 neither overflows nor underflows
+        parts = ((maps / root).flatten(2) @ (x / root).flatten(2).mT).flatten(1)  # (batch, maps * channels)
+        parts = F.rms_norm(parts.float(), [parts.shape[1]])
         return x * self.gate(self.mlp(parts))[:, :, None, None]
 
 

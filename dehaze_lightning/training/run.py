@@ -47,6 +47,7 @@ class Run:
     def __init__(self, settings: Settings, build_data: Callable[[Spec, str], PairSet] = build) -> None:
         self.settings = settings
         self.protocol = find_protocol(settings.protocol)
+        settings.check_parts()
         torch.manual_seed(settings.seed)
         self.network = build(settings.network_spec(), "model")
         initial_weights = load_initial_weights(self.network, settings)

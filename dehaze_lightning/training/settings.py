@@ -156,10 +156,13 @@ class Settings(_Section):
 
     def network_spec(self) -> Spec:
         """The model with its parts. `attention` and `conv` each hold arguments for the model's class."""
-        for group, parts in (("attention", self.attention), ("conv", self.conv)):
-            if unknown_arguments({"_target_": self.model.get("_target_"), **parts}, "model"):
-                raise ConfigError(f"model={self.choices['model']} cannot use {group}={self.choices[group]}.")
         return self.model | self.attention | self.conv
+
+    def check_parts(self) -> None:
+        """Imports the model's class, which reading a stored run must not do."""
+        for group, parts in (("attention", self.attention), ("conv", self.conv)):
+            if "_target_" in self.model and unknown_arguments({"_target_": self.model["_target_"], **parts}, "model"):
+                raise ConfigError(f"model={self.choices['model']} cannot use {group}={self.choices[group]}.")
 
 
 def _absolute(data: Mapping[str, Any], key: str) -> str:

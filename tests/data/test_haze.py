@@ -126,6 +126,7 @@ def test_every_preset_trains(clear, preset):
     [
         ("data.preset=smog", "Unknown preset"),
         ("data.density=[2,1]", "the smaller first"),
+        ("data.split=sia_tiles", "is for pairs in folders"),
         ("data.root=absent", "not a folder of clear images"),
         ("data.depth=depth", "1.png needs one depth map"),
     ],

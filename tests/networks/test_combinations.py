@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from dehaze_lightning.configs import options
+from dehaze_lightning.networks.cost import count_macs
 from tests.helpers import dehaze, randomised, result, table, tiny
 from tests.networks.test_networks import network
 
@@ -28,10 +29,11 @@ def test_every_combination_is_sound(model, attention, conv):
 
 
 @pytest.mark.parametrize(("model", "attention"), ATTENTION)
-def test_attention_starts_by_changing_nothing(model, attention):
+def test_attention_starts_by_changing_nothing_and_its_cost_can_be_counted(model, attention):
     plain, varied = (network(f"model={model}", f"attention={name}") for name in ("none", attention))
     x = torch.rand(2, 3, 24, 24)
     torch.testing.assert_close(varied(x), plain(x))
+    assert (count_macs(varied, 24) > count_macs(plain, 24)) == (attention != "none")
 
 
 @pytest.mark.parametrize(
