@@ -49,6 +49,9 @@ def noting_signals() -> Iterator[list[int]]:
     try:
         yield received
     finally:
+        if received and previous and multiprocessing.parent_process() is not None:
+            # It is on its way out, and its parent's SIGTERM may be yet to come if the whole job was signalled.
+            previous[signal.SIGTERM] = signal.SIG_IGN
         for number, handler in previous.items():
             signal.signal(number, handler)
 

@@ -11,7 +11,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dehaze_lightning.data.module import PairDataModule
-from dehaze_lightning.processes import Interrupted
+from dehaze_lightning.processes import Interrupted, noting_signals
 from dehaze_lightning.training.callbacks.checkpoints import AtomicCheckpointIO, Checkpoints
 from dehaze_lightning.training.callbacks.progress import RunProgress
 from dehaze_lightning.training.callbacks.recorder import Recorder
@@ -33,12 +33,12 @@ def fit(
     """Train to the last step. Returns the seconds that it took, counting earlier attempts."""
     options, schedule = settings.trainer, module.schedule
     recorder = Recorder(folder.metrics, dashboard, module, every=options.log_every_n_steps)
-    callbacks: list[Callback] = [recorder, Checkpoints(folder, settings.checkpoint, module)]
-    if show_progress and options.enable_progress_bar:
-        callbacks.append(RunProgress(module))
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), noting_signals() as signals:
+        callbacks: list[Callback] = [recorder, Checkpoints(folder, settings.checkpoint, module, signals)]
+        if show_progress and options.enable_progress_bar:
+            callbacks.append(RunProgress(module))
         # Advice on worker counts and on resuming mid-epoch, neither of which applies.
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of torch
@@ -67,4 +67,6 @@ def fit(
             trainer.fit(module, datamodule=data, ckpt_path=folder.last if folder.last.exists() else None)
         except SIGTERMException:  # from just before training starts; Lightning would exit with status 0
             raise Interrupted(128 + signal.SIGTERM) from None
+    if signals:  # from after the last save
+        raise Interrupted(128 + signals[0])
     return recorder.seconds

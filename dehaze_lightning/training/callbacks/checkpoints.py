@@ -5,8 +5,10 @@ temporary folder, which is not atomic, and lets SIGTERM end a run unsaved with e
 """
 
 import io
+import signal
+import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from dehaze_lightning.inference.weights import read_checkpoint
-from dehaze_lightning.processes import Interrupted, noting_signals
+from dehaze_lightning.processes import Interrupted
 from dehaze_lightning.storage import write_bytes
 from dehaze_lightning.training.module import DehazeModule
 from dehaze_lightning.training.run_folder import RunFolder
@@ -36,12 +38,14 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 class Checkpoints(Checkpoint):
     """Lightning runs `Checkpoint` callbacks last, so a saved step has always been recorded."""
 
-    def __init__(self, folder: RunFolder, settings: CheckpointSettings, module: DehazeModule) -> None:
+    def __init__(
+        self, folder: RunFolder, settings: CheckpointSettings, module: DehazeModule, signals: Sequence[int]
+    ) -> None:
+        """Construct it inside `noting_signals`, which fills `signals`."""
         self.folder, self.settings, self.module = folder, settings, module
         self.best: dict[str, Any] | None = None
         self._saved_at = time.monotonic()
-        self._signals: list[int] = []
-        self._listening = ExitStack()
+        self._signals, self._on_sigterm = signals, signal.getsignal(signal.SIGTERM)
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}
@@ -50,7 +54,8 @@ class Checkpoints(Checkpoint):
         self.best = state_dict["best"]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._signals = self._listening.enter_context(noting_signals())
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._on_sigterm)  # in place of Lightning's, which can hang DDP
         if trainer.ckpt_path is None:  # so that there is always a good checkpoint, and a bad disk shows at once
             self._save(trainer, self.folder.last)
 
@@ -73,12 +78,6 @@ class Checkpoints(Checkpoint):
             self.best = {**scores._asdict(), "hazy_input": self.module.validated_hazy._asdict()}
             self._save(trainer, self.folder.best)
         self._save_last(trainer, due=True)
-
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._listening.close()
-
-    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self._listening.close()
 
     def _save_last(self, trainer: Trainer, *, due: bool) -> None:
         """Ranks have their own clocks and signals, but must save together or they would hang."""
