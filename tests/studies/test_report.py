@@ -106,6 +106,8 @@ def test_data_sets_are_columns_that_are_never_compared_and_names_stay_text(pairs
         assert "i" not in page.tags
         assert any(awkward in text for text in page.text)
     assert r"=\textless{}b\textgreater{}x\textbar{}\$1\_ {[}\%{]}" in (report / "report.tex").read_text("utf-8")
+    assert sorted(path.stem for path in report.glob("*.svg")) == ["cost-1", "cost-2", "curves-1", "curves-2"]
+    assert "loss=l2" in (report / "curves-2.svg").read_text("utf-8")
 
 
 def test_runs_scored_by_another_protocol_or_given_another_budget_are_set_apart(pairs):

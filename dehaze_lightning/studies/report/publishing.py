@@ -4,19 +4,20 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from rich.console import Console
 
 from dehaze_lightning.components import build, check_trusted
 from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.hardware import describe_hardware, pick_device
 from dehaze_lightning.networks.cost import count_parameters, remembered_latency, remembered_macs
-from dehaze_lightning.storage import FORMAT_VERSION, csv_text, write_json, write_text
+from dehaze_lightning.storage import FORMAT_VERSION, csv_text, write_bytes, write_json, write_text
 from dehaze_lightning.studies.report import formats, galleries, page, records
 from dehaze_lightning.studies.report.findings import Findings, pool
 from dehaze_lightning.studies.report.plots import plots
 from dehaze_lightning.studies.report.tables import make_tables
 from dehaze_lightning.studies.study import Study
-from dehaze_lightning.terminal import say, with_progress
+from dehaze_lightning.terminal import counted, say, with_progress
 from dehaze_lightning.training.dashboards.base import GuardedDashboard, RunInfo
 from dehaze_lightning.training.settings import Settings
 
@@ -44,6 +45,9 @@ def publish(
         for data in findings.data_sets
     ]
     write_text(out / "report.html", page.html(findings.name, tables, sections))
+    for number, section in enumerate(sections, 1):  # a data set's name may not suit a file
+        for name, svg in section.plots.items():
+            write_bytes(out / f"{name}-{number}.svg", svg)
     return findings
 
 
@@ -52,7 +56,7 @@ def show(findings: Findings, out: Path) -> None:
     if not console.is_terminal:
         console.width = _WIDTH_OF_A_LOG
     formats.print_tables(make_tables(findings), console)
-    say(f"\nReport: {out / 'report.html'}, and beside it .md, .csv, .tex and .json")
+    say(f"\nReport: {out / 'report.html'}, and beside it .md, .csv, .tex, .json and the plots")
 
 
 def publish_after_sweep(study: Study, settings: Settings, *, changed: bool, trust: Sequence[str]) -> None:
@@ -70,8 +74,8 @@ def publish_after_sweep(study: Study, settings: Settings, *, changed: bool, trus
 def _measure_costs(findings: Findings, trust: Sequence[str]) -> None:
     """Here and now, one network at a time: cells may have run on other machines, or side by side."""
     device = pick_device("auto")
-    hardware = describe_hardware(device)
-    findings.latency_hardware = str(hardware["gpu"] or f"{hardware['cpu']} with {hardware['threads']} threads")
+    hardware, threads = describe_hardware(device), counted(torch.get_num_threads(), "thread")
+    findings.latency_hardware = str(hardware["gpu"] or f"{hardware['cpu']} with {threads}")
     for row in with_progress(findings.rows, "Measuring cost", len(findings.rows)):
         spec = row.cell.network
         try:
