@@ -57,4 +57,12 @@ def _hash_module(name: str) -> str | None:
         origin, folders = spec.origin, list(spec.submodule_search_locations or ())
     if origin is None or not origin.endswith(".py"):
         return None
-    return digest(ast.unparse(ast.parse(Path(origin).read_bytes())).encode())
+    return digest(ascii(_meaning(ast.parse(Path(origin).read_bytes()))).encode())
+
+
+def _meaning(node: object) -> object:
+    """Not `ast.unparse`, which quotes f-strings by Python version, nor `ast.dump`, which shows new, empty fields."""
+    if isinstance(node, ast.AST):
+        filled = [(name, _meaning(value)) for name, value in ast.iter_fields(node) if value not in (None, [])]
+        return type(node).__name__, filled
+    return [_meaning(each) for each in node] if isinstance(node, list) else node

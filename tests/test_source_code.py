@@ -23,3 +23,10 @@ def test_only_a_change_of_meaning_is_stale_and_nothing_is_imported(monkeypatch, 
     Path("own/net.py").write_text(edited)
     source_code._hash_module.cache_clear()
     assert source_code.is_stale(recorded) == stale
+
+
+def test_another_python_does_not_make_a_run_stale(monkeypatch):
+    Path("quoted.py").write_text("def f(x):\n    return f\"{' '.join(x)}\"\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert not source_code.is_stale({"quoted": "118e74a9f4f6fed0"})  # under 3.11, 3.12 and 3.13
+    assert source_code.is_stale({"quoted": "another"})
