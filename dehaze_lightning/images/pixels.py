@@ -30,13 +30,18 @@ def check_range(image: np.ndarray) -> None:
         raise DataError(f"float pixels must lie in [0, 1], but these span {image.min():g} to {image.max():g}")
 
 
-def to_tensor(image: np.ndarray) -> Tensor:
-    """(3, height, width) in fp32, with channels last in memory."""
-    return torch.from_numpy(np.require(to_depth(image, FLOAT32), requirements=("C", "W"))).permute(2, 0, 1)
+def to_tensor(image: np.ndarray, device: torch.device | None = None) -> Tensor:
+    """(3, height, width) in fp32, with channels last in memory. 8-bit pixels travel to a device as bytes."""
+    if device is not None and device.type != "cpu" and image.dtype == UINT8:
+        return torch.from_numpy(np.require(image, requirements=("C", "W"))).to(device).permute(2, 0, 1) / 255
+    return torch.from_numpy(np.require(to_depth(image, FLOAT32), requirements=("C", "W"))).to(device).permute(2, 0, 1)
 
 
 def to_image(tensor: Tensor, dtype: np.dtype = UINT8) -> np.ndarray:
-    return to_depth(tensor.detach().float().clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy(), dtype)
+    pixels = tensor.detach().float().clamp(0, 1).permute(1, 2, 0)
+    if dtype == UINT8:  # before leaving the device
+        pixels = pixels.mul_(255).round_().byte()
+    return to_depth(pixels.contiguous().cpu().numpy(), dtype)
 
 
 def _white(dtype: np.dtype) -> int:

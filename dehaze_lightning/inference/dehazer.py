@@ -54,7 +54,7 @@ class Dehazer:
             return self.engine.quickly(hazy, eight_bit=image.dtype == UINT8)
 
         if (tile := self._tile_side(*image.shape[:2])) is None:
-            return to_image(run(to_tensor(image)[None])[0], image.dtype)
+            return to_image(run(to_tensor(image, self.device)[None])[0], image.dtype)
         return dehaze_in_tiles(run, image, tile, share_context=getattr(self.network, "shares_context", False))
 
     def run(self, hazy: Tensor) -> Tensor:

@@ -7,5 +7,5 @@ from torch import Tensor
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
-    kind = x.device.type
-    return torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext()
+    """Not by `torch.amp.is_autocast_available`, which splits a compiled graph in torch 2.11."""
+    return nullcontext() if x.device.type == "meta" else torch.autocast(x.device.type, enabled=False)

@@ -1,5 +1,7 @@
 """Dynamic snake convolution (Qi et al., DSCNet), from equations 11-14 of the CCDF-gUNet paper."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,10 +22,11 @@ def snake_taps(x: Tensor, steps: Tensor, *, horizontal: bool) -> Tensor:
     reach = steps.shape[2]
     # Positions stay in the image's precision: bf16 cannot tell column 256 from 257.
     across = steps.to(x.dtype).cumsum(2).flatten(1, 2)  # equations 11 and 12
-    distance = torch.arange(1, reach + 1).to(x)
+    count = partial(torch.arange, device=x.device, dtype=x.dtype)  # a copy to a GPU would wait for its queue
+    distance = count(1, reach + 1)
     along = torch.cat([-distance, distance]).view(-1, 1, 1)
-    rows = torch.arange(height).to(x).view(-1, 1) + (across if horizontal else along)
-    columns = torch.arange(width).to(x) + (along if horizontal else across)
+    rows = count(height).view(-1, 1) + (across if horizontal else along)
+    columns = count(width) + (along if horizontal else across)
     grid = torch.stack(torch.broadcast_tensors((2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1), dim=-1)
     taps = F.grid_sample(x, grid.flatten(1, 2), padding_mode="border", align_corners=False)  # equations 13 and 14
     return taps.view(batch, channels, 2 * reach, height, width)
