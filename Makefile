@@ -19,7 +19,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(if $(PEERS),--peers "$(PEERS)") $(ONLY)
 
 gpu-check: $(INSTALLED)
-	$(BIN)/pytest -m gpu --exitfirst
+	$(BIN)/pytest -m gpu tests/gpu --numprocesses=auto --maxprocesses=8
 	$(BIN)/python -m benchmarks --gpu $(if $(PEERS),--peers "$(PEERS)") "*.gunet_s" "train.ccdf_gunet" fusion_loss
 
 install: $(INSTALLED)

@@ -53,7 +53,8 @@ def plain_loop(setup: Setup, model: str, root: Path, side: int, batch: int) -> N
     if setup.peers and has_peer(setup.peers, "gunet_s"):
         pairs = their_module(setup.peers / "gUNet", "datasets.loader").PairLoader(root, "train", side, 0.1, True, True)
         sampler = torch.utils.data.RandomSampler(pairs, num_samples=_LONG)
-        batches = torch.utils.data.DataLoader(pairs, batch, sampler=sampler, num_workers=8 * setup.gpu)
+        workers = 16 * setup.gpu
+        batches = torch.utils.data.DataLoader(pairs, batch, sampler=sampler, num_workers=workers, pin_memory=setup.gpu)
     lap()
     for images in batches:
         with torch.autocast(setup.device, enabled=setup.gpu):

@@ -1,10 +1,12 @@
 """`make gpu-check`. Where there is no GPU these fail rather than skip, so that a pass means something."""
 
 import signal
+from pathlib import Path
 
 import pytest
 import torch
 
+from dehaze_lightning.configs import options
 from tests.helpers import checkpoint, dehaze, result, table, tiny, write_pairs
 from tests.training.parts import SABOTEUR
 
@@ -15,16 +17,16 @@ pytestmark = pytest.mark.gpu
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_training_and_resume(monkeypatch, precision, checkpointing):
     pairs = write_pairs("pairs", 12, (96, 120))
-    options = [
+    overrides = [
         *("model=ccdf_gunet_nano", "model.width=16", "data.crop=64", "data.batch_size=8", SABOTEUR),
         *("trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=120"),
         f"trainer.activation_checkpointing={checkpointing}",
     ]
-    dehaze(*tiny(pairs, *options, "run_dir=whole"))
+    dehaze(*tiny(pairs, *overrides, "run_dir=whole"))
     with monkeypatch.context() as patch:
         patch.setenv("SABOTAGE", str(int(signal.SIGINT)))
         patch.setenv("SABOTAGE_AT", "55")
-        dehaze(*tiny(pairs, *options), ok=False)
+        dehaze(*tiny(pairs, *overrides), ok=False)
     assert checkpoint()["global_step"] == 55
     dehaze("train", "resume=run")
 
@@ -38,6 +40,20 @@ def test_training_and_resume(monkeypatch, precision, checkpointing):
     assert scores["psnr"] == pytest.approx(result("whole")["test"]["psnr"], abs=2)
     on_cpu = dehaze("eval", pairs, "--model=run", "--split=test", "--device=cpu", "--json").json
     assert on_cpu["psnr"] == pytest.approx(scores["psnr"], abs=0.02)
+
+
+@pytest.mark.parametrize("model", [name for name in options("model") if name.endswith("_nano")])
+def test_every_model_trains_with_its_own_loss(vgg_file, model):
+    pairs = write_pairs("pairs", 6, (64, 72))
+    data = "data=folder", f"data.root={pairs}", "data.crop=64", "data.workers=0"
+    dehaze("train", f"model={model}", *data, f"vgg={vgg_file}", "trainer.max_steps=3", "logger=csv", "run_dir=run")
+    assert (result()["runtime"]["device"], result()["steps"]) == ("cuda", 3)
+
+
+def test_cells_side_by_side_share_the_gpu(pairs):
+    grid = "-m", "seed=0,1", "runs_dir=runs", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"
+    dehaze(*tiny(pairs, "trainer.accelerator=cuda", "trainer.precision=auto", "run_dir=null"), *grid)
+    assert [result(each.parent)["runtime"]["device"] for each in Path("runs").glob("*/result.json")] == ["cuda"] * 2
 
 
 def test_two_gpus_share_their_batch_statistics(pairs):
