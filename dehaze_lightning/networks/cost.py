@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from statistics import median
+from statistics import fmean
 
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from dehaze_lightning.components import Spec
-from dehaze_lightning.hardware import describe_hardware
+from dehaze_lightning.hardware import describe_hardware, keep_freed_memory
 from dehaze_lightning.source_code import source_hashes
 from dehaze_lightning.storage import cache_folder, digest, write_text
 
@@ -26,7 +26,9 @@ def remembered_macs(network: nn.Module, spec: Spec) -> int:
 
 
 def remembered_latency(network: nn.Module, spec: Spec, device: torch.device) -> float:
-    key = ["latency", spec, describe_hardware(device), torch.__version__]
+    if device.type != "cpu":  # other work may be slowing it, and that must not be kept
+        return time_inference(network, device)
+    key = ["one thread's latency", spec, describe_hardware(device)["cpu"], torch.__version__]
     return _remembered(network, key, lambda: time_inference(network, device))
 
 
@@ -43,15 +45,24 @@ def _remembered(network: nn.Module, key: object, measure: Callable[[], float]) -
 
 @torch.inference_mode()
 def time_inference(network: nn.Module, device: torch.device, side: int = 256) -> float:
-    """Median milliseconds for one square image in fp32, over at least three calls and half a second."""
+    """Mean milliseconds for one square image in fp32, over at least two calls and half a second.
+
+    On a CPU it is one thread's own time. By the clock, threads that wait for a busy core can take ten times as long.
+    """
     network = deepcopy(network).to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     image = torch.rand(1, side, side, 3, generator=torch.Generator()).permute(0, 3, 1, 2).to(device)
+    keep_freed_memory()  # as inference does
     times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < 0.5:
-        started = time.perf_counter()
-        network(image)[0, 0, 0, 0].item()  # waits for the device
-        times.append(time.perf_counter() - started)
-    return 1000 * median(times[1:])
+    clock, threads = time.thread_time if device.type == "cpu" else time.perf_counter, torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        while len(times) < 3 or sum(times[1:]) < 0.5:
+            started = clock()
+            network(image)[0, 0, 0, 0].item()  # waits for the device
+            times.append(clock() - started)
+    finally:
+        torch.set_num_threads(threads)
+    return 1000 * fmean(times[1:])
 
 
 def count_macs(network: nn.Module, side: int = 256) -> int:

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
 from rich.console import Console
 
 from dehaze_lightning.components import build, check_trusted
@@ -17,7 +16,7 @@ from dehaze_lightning.studies.report.findings import Findings, pool
 from dehaze_lightning.studies.report.plots import plots
 from dehaze_lightning.studies.report.tables import make_tables
 from dehaze_lightning.studies.study import Study
-from dehaze_lightning.terminal import counted, say, with_progress
+from dehaze_lightning.terminal import say, with_progress
 from dehaze_lightning.training.dashboards.base import GuardedDashboard, RunInfo
 from dehaze_lightning.training.settings import Settings
 
@@ -74,8 +73,8 @@ def publish_after_sweep(study: Study, settings: Settings, *, changed: bool, trus
 def _measure_costs(findings: Findings, trust: Sequence[str]) -> None:
     """Here and now, one network at a time: cells may have run on other machines, or side by side."""
     device = pick_device("auto")
-    hardware, threads = describe_hardware(device), counted(torch.get_num_threads(), "thread")
-    findings.latency_hardware = str(hardware["gpu"] or f"{hardware['cpu']} with {threads}")
+    hardware = describe_hardware(device)
+    findings.latency_hardware = str(hardware["gpu"] or f"one thread of {hardware['cpu']}")
     for row in with_progress(findings.rows, "Measuring cost", len(findings.rows)):
         spec = row.cell.network
         try:
