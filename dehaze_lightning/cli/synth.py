@@ -9,7 +9,9 @@ import typer
 def synth(
     inputs: Annotated[list[Path], typer.Argument(metavar="CLEAR_DIR_OR_VIDEO...", help="Clear photographs or videos.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="A new folder for the set.")],
-    preset: Annotated[str, typer.Option(help="outdoor, nonuniform, mine or mine_lit; commas mix them.")] = "outdoor",
+    preset: Annotated[
+        str, typer.Option(help="outdoor, overcast, nonuniform, mine or mine_lit; commas mix them.")
+    ] = "outdoor",
     variants: Annotated[int, typer.Option(min=1, help="Hazy versions of each image.")] = 1,
     density: Annotated[tuple[float, float] | None, typer.Option(help="Thinnest and thickest optical depth.")] = None,
     every: Annotated[
