@@ -15,9 +15,9 @@ _RADIUS, _FLATNESS = 3, 3e-5
 _BLACK = 0.04
 
 
-def preview(image: np.ndarray) -> Tensor:
-    """The image shrunk by a whole factor to at most 400 pixels a side: (1, 3, height, width)."""
-    factor = ceil_div(max(image.shape[:2]), _PREVIEW_SIDE)
+def preview(image: np.ndarray, most: int = _PREVIEW_SIDE) -> Tensor:
+    """The image shrunk by a whole factor to `most` pixels a side or fewer: (1, 3, height, width)."""
+    factor = ceil_div(max(image.shape[:2]), most)
     height, width = (ceil_div(side, factor) for side in image.shape[:2])
     usable = image.astype(np.float32) if image.dtype == np.float16 else image
     return to_tensor(cv2.resize(usable, (width, height), interpolation=cv2.INTER_AREA))[None]

@@ -6,13 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from dehaze_lightning.images.files import read_image
-from dehaze_lightning.images.pixels import to_tensor
 from dehaze_lightning.images.video import Video
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.evaluation import Evaluation, manner
+from dehaze_lightning.inference.fields import preview
 from dehaze_lightning.inference.jobs import gather, is_video
 from dehaze_lightning.metrics.appearance import haze_level
 from dehaze_lightning.terminal import with_progress
+
+_MOST_SIDE = 2048  # well above the size at which haze is measured: a dark channel rises as detail is lost
+
+
+def haze_of(image: np.ndarray) -> float:
+    """The `haze` measure, without holding a large photograph in floating point."""
+    return haze_level(preview(image, _MOST_SIDE)[0])
 
 
 def measure_haze(dehazer: Dehazer, place: Path) -> Evaluation:
@@ -23,8 +30,8 @@ def measure_haze(dehazer: Dehazer, place: Path) -> Evaluation:
         assert isinstance(source, Path)
         for label, image in _images(source, name.as_posix()):
             evaluation.names.append(label)
-            evaluation.hazy.append({"haze": haze_level(to_tensor(image))})
-            evaluation.dehazed.append({"haze": haze_level(to_tensor(dehazer(image)))})
+            evaluation.hazy.append({"haze": haze_of(image)})
+            evaluation.dehazed.append({"haze": haze_of(dehazer(image))})
     return evaluation
 
 

@@ -9,9 +9,8 @@ import numpy as np
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.files import read_image, write_png
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.inference.fields import preview
 from dehaze_lightning.inference.jobs import Job
-from dehaze_lightning.metrics.appearance import haze_level
+from dehaze_lightning.inference.no_reference import haze_of
 from dehaze_lightning.terminal import say
 
 _OVERLAPPED_BYTES = 2**26  # larger images are handled one at a time, to stay within the memory budget
@@ -48,7 +47,7 @@ def _read(job: Job) -> np.ndarray:
 
 
 def _dehazed(job: Job, hazy: np.ndarray, dehazer: Dehazer, min_haze: float) -> np.ndarray:
-    if min_haze and (level := haze_level(preview(hazy)[0])) < min_haze:
+    if min_haze and (level := haze_of(hazy)) < min_haze:
         say(f"{job.source} is left as it is: its haze is {level:.2f}.")
         return hazy
     try:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +133,15 @@ def test_predict_can_leave_clear_photographs_alone():
         save(f"in/{name}.png", image)
     assert "clear.png is left as it is" in dehaze("predict", "in", "-o", "out", "--model=dcp", "--min-haze=0.3").err
     assert [np.array_equal(read_image(Path(f"out/{name}.png")), images[name]) for name in images] == [True, False]
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_min_haze_is_on_the_scale_that_eval_prints(repeats):
+    save("in/a.png", np.tile(skimage.data.coffee(), (1, repeats, 1)))
+    level = json.loads(dehaze("eval", "in", "--model=identity", "--no-reference", "--json").out)["haze"]
+    for out, margin in {"kept": 1e-4, "dehazed": -1e-4}.items():
+        said = dehaze("predict", "in", "-o", out, "--model=identity", f"--min-haze={level + margin}").err
+        assert ("left as it is" in said) == (out == "kept")
 
 
 @pytest.mark.parametrize("bars", [((80, 80), (0, 0)), ((0, 0), (120, 120))])
