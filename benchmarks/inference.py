@@ -11,8 +11,8 @@ from benchmarks.inputs import pair
 
 def weights_file(setup: Setup, model: str) -> Path:
     """Untrained, which costs the same."""
-    from dehaze_lightning.components import build
-    from dehaze_lightning.configs import compose_config
+    from dehaze_lightning.config.composing import compose_config
+    from dehaze_lightning.config.specs import build
     from dehaze_lightning.inference.weights import model_header, save_weights
 
     config = compose_config([f"model={model}"])

@@ -10,7 +10,7 @@ def _fusion(device: str, *, ours: bool) -> None:
     import torch
     from pytorch_msssim import ms_ssim
 
-    from dehaze_lightning.configs import compose_config
+    from dehaze_lightning.config.composing import compose_config
     from dehaze_lightning.hardware import keep_freed_memory
     from dehaze_lightning.losses.objective import Objective
 

@@ -41,8 +41,8 @@ def their_module(repository: Path, name: str) -> Any:
 def plain_network(peers: Path | None, model: str, side: int) -> nn.Module:
     """The authors' network, or else ours, to be run in plain PyTorch."""
     if peers is None or not has_peer(peers, model):
-        from dehaze_lightning.components import build
-        from dehaze_lightning.configs import compose_config
+        from dehaze_lightning.config.composing import compose_config
+        from dehaze_lightning.config.specs import build
 
         config = compose_config([f"model={model}"])
         return build(config["model"] | config["attention"] | config["conv"], "model")

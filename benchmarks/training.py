@@ -101,8 +101,8 @@ def _timed_crops(crops: Any, per_lap: int) -> None:
 
 
 def our_crops(root: Path, cache_mb: int) -> None:
-    from dehaze_lightning.components import build
-    from dehaze_lightning.configs import compose_config
+    from dehaze_lightning.config.composing import compose_config
+    from dehaze_lightning.config.specs import build
     from dehaze_lightning.data.cache import ImageCache
     from dehaze_lightning.data.samples import TrainingCrops
     from dehaze_lightning.training.settings import Settings

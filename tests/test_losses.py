@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.images.pixels import to_tensor
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.losses.structural import MSSSIMLoss, SSIMLoss

@@ -12,13 +12,13 @@ from tests.helpers import wait_until
 # What submitit does when SLURM warns it: it leaves from inside the signal handler.
 PARENT = """
 import signal, sys
-from dehaze_lightning.processes import run_processes
+from dehaze_lightning.distributed.processes import run_processes
 signal.signal(signal.SIGUSR2, lambda *_: sys.exit(7))
 run_processes("worker:work", None, [{}])
 """
 WORKER = """
 import pathlib, time
-from dehaze_lightning.processes import noting_signals
+from dehaze_lightning.distributed.processes import noting_signals
 def work(_):
     with noting_signals() as signals:
         pathlib.Path("started").touch()

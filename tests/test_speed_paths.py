@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.layers import compiling
-from dehaze_lightning.layers.depthwise import depthwise
-from dehaze_lightning.layers.folded_norm import after_affine, as_affine
 from dehaze_lightning.networks.gunet import ResidualBlock
+from dehaze_lightning.speed import compiling
+from dehaze_lightning.speed.depthwise import depthwise
+from dehaze_lightning.speed.folded_norm import after_affine, as_affine
 from tests.helpers import assert_same_run, dehaze, hazed, photo, randomised, result, tiny
 from tests.networks.test_networks import network, trained
 from tests.training.parts import SABOTEUR

@@ -1,5 +1,5 @@
 # Clear images, hazed as they are used. Validation and test images always get the same haze.
-_target_: dehaze_lightning.data.synthetic.synthetic_pairs
+_target_: dehaze_lightning.data.haze.source.synthetic_pairs
 root: ???
 preset: outdoor # overcast, nonuniform, mine or mine_lit; or a list, such as [outdoor,nonuniform], to mix them
 density: null # [thinnest, thickest], as optical depth; by default the preset's

@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from dehaze_lightning.cli.overrides import quote_arguments
-from dehaze_lightning.configs import CONFIG_FOLDER, explained_config_errors, prepare_hydra, resolve
+from dehaze_lightning.config.composing import CONFIG_FOLDER, explained_config_errors, prepare_hydra, resolve
 from dehaze_lightning.errors import ConfigError, exit_on_user_errors
 from dehaze_lightning.terminal import counted, say
 
@@ -48,7 +48,7 @@ def _dispatch(composed: DictConfig) -> None:
 
 
 def _train(config: dict[str, Any]) -> None:
-    from dehaze_lightning.training.launching import launch
+    from dehaze_lightning.distributed.launcher import launch
     from dehaze_lightning.training.run import Run
     from dehaze_lightning.training.runtime import check_devices
     from dehaze_lightning.training.settings import Settings

@@ -12,7 +12,7 @@ def models(as_json: Json = False) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from dehaze_lightning.configs import options
+    from dehaze_lightning.config.composing import options
 
     rows = [_describe(name) for name in options("model")]
     if as_json:
@@ -26,8 +26,8 @@ def models(as_json: Json = False) -> None:
 
 
 def _describe(name: str) -> dict[str, Any]:
-    from dehaze_lightning.components import build
-    from dehaze_lightning.configs import compose_config
+    from dehaze_lightning.config.composing import compose_config
+    from dehaze_lightning.config.specs import build
     from dehaze_lightning.networks.cost import count_parameters, remembered_macs
 
     config = compose_config([f"model={name}"])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import OverrideParseException
 
-from dehaze_lightning.configs import literal, quoted
+from dehaze_lightning.config.composing import literal, quoted
 
 # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
 _PATH_KEYS = {

@@ -24,8 +24,8 @@ def synth(
 ) -> None:
     """Write hazy and clear pairs, split and ready to train on."""
     from dehaze_lightning.data.haze.presets import Haze
-    from dehaze_lightning.data.synth.plan import gather, split_sources
-    from dehaze_lightning.data.synth.writer import SetWriter, check_unused
+    from dehaze_lightning.data.set_writing.plan import gather, split_sources
+    from dehaze_lightning.data.set_writing.writer import SetWriter, check_unused
     from dehaze_lightning.terminal import listing, say
 
     haze, out = Haze.checked(preset.split(","), density, clear_fraction), out.expanduser()

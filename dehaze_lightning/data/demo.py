@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dehaze_lightning.data.clear_images import check_clear_images
 from dehaze_lightning.data.haze.presets import Haze
+from dehaze_lightning.data.haze.source import SyntheticPair
 from dehaze_lightning.data.pairs import PairSet
-from dehaze_lightning.data.synthetic import SyntheticPair
 
 _TRAIN = ("astronaut.png", "motorcycle_left.png", "ihc.png", "retina.jpg", "camera.png", "coins.png", "grass.png")
 _VAL = ("rocket.jpg", "gravel.png")

@@ -15,6 +15,7 @@ from dehaze_lightning.images.pixels import UINT8, check_range, to_image, to_tens
 from dehaze_lightning.inference.engine import Engine, check_finite
 from dehaze_lightning.inference.fields import fit_field, paint, preview, without_bars
 from dehaze_lightning.inference.tiling import SMALLEST_TILE, bytes_per_pixel, dehaze_in_tiles
+from dehaze_lightning.layers.capabilities import capabilities_of
 
 _CPU_BUDGET = 1.6e9  # bytes of feature maps
 _ALWAYS_WHOLE = 400_000  # pixels
@@ -38,6 +39,7 @@ class Dehazer:
             raise ConfigError(f"A tile must be at least {SMALLEST_TILE} pixels a side.")
         self.device, self.fast, self.tile = pick_device(device), fast, tile
         self.network = network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.capabilities = capabilities_of(network)
         self.engine = Engine(self.network, self.device, compile=compile)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
@@ -55,7 +57,7 @@ class Dehazer:
 
         if (tile := self._tile_side(*image.shape[:2])) is None:
             return to_image(run(to_tensor(image, self.device)[None])[0], image.dtype)
-        return dehaze_in_tiles(run, image, tile, share_context=getattr(self.network, "shares_context", False))
+        return dehaze_in_tiles(run, image, tile, share_context=self.capabilities.shares_context)
 
     def run(self, hazy: Tensor) -> Tensor:
         """Dehaze a batch, (batch, 3, height, width) in [0, 1], whole and in fp32. The result is on `self.device`,
@@ -65,14 +67,14 @@ class Dehazer:
 
     @property
     def uses_field(self) -> bool:
-        return self.fast or hasattr(self.network, "field")
+        return self.fast or self.capabilities.predicts_field
 
     @torch.inference_mode()
     def field(self, small: Tensor) -> Tensor:
         """The network's effect on a preview."""
         small = small.to(self.device)
-        if own := getattr(self.network, "field", None):
-            return check_finite(own(without_bars(small)))
+        if self.capabilities.predicts_field:
+            return check_finite(self.network.field(without_bars(small)))
         return fit_field(small, self.engine.quickly(small, eight_bit=True).clamp(0, 1))
 
     def _tile_side(self, height: int, width: int) -> int | None:

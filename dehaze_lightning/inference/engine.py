@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dehaze_lightning.errors import ConfigError, WeightsError
 from dehaze_lightning.hardware import has_native_bf16, keep_freed_memory
-from dehaze_lightning.layers.compiling import can_compile, compiled_for, repays_compiling, traffic
+from dehaze_lightning.speed.compiling import can_compile, compiled_for, repays_compiling, traffic
 
 _WORTH_NARROWING = 100_000  # pixels
 _TRIAL_SIDE, _TRIAL_ERROR = 192, 10 ** (-50 / 10)  # bf16 must stay within 50 dB of fp32 on the first image's centre

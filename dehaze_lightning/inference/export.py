@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dehaze_lightning.errors import DehazeError
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.storage import write_bytes
 
 _TRACED, _CHECKED = (328, 408), ((37, 50), (301, 523))
@@ -22,7 +23,7 @@ def export_onnx(network: nn.Module, path: Path) -> float:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise DehazeError("Export needs the onnx extra: pip install 'dehaze-lightning[onnx]'.")
     name = type(network).__name__
-    if reason := getattr(network, "cannot_export", None):
+    if reason := capabilities_of(network).cannot_export:
         raise DehazeError(f"{name} cannot be exported: {reason}.")
     try:
         model = _traced(network)

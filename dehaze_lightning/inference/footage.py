@@ -8,13 +8,13 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from dehaze_lightning.distributed.processes import Interrupted, noting_signals
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.video import Stream, opened, rgb_format, upright
 from dehaze_lightning.images.video_writer import VideoWriter, partial_name
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.jobs import Job
 from dehaze_lightning.inference.steadying import SteadyDehazer
-from dehaze_lightning.processes import Interrupted, noting_signals
 from dehaze_lightning.terminal import counted, progress_bar, say
 
 _MOST_EARLY_SOUND = 10_000  # packets kept while waiting for the first frame

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from dehaze_lightning.hardware import release_freed_memory
 from dehaze_lightning.images.pixels import to_image, to_tensor
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.layers.padding import ceil_div
 from dehaze_lightning.layers.whole_image import Source, Statistic, statistics_from
 
@@ -133,7 +134,7 @@ def bytes_per_pixel(network: nn.Module, run: Runner) -> float:
 
     def note(module: nn.Module, _: object, output: object) -> None:
         if isinstance(output, Tensor):
-            sizes.setdefault(module, {})[side] = 4 * output.numel() * getattr(module, "live_maps", _LIVE_MAPS)
+            sizes.setdefault(module, {})[side] = 4 * output.numel() * (capabilities_of(module).live_maps or _LIVE_MAPS)
 
     hooks = [module.register_forward_hook(note) for module in _unchunked(network)]
     try:
@@ -148,5 +149,5 @@ def bytes_per_pixel(network: nn.Module, run: Runner) -> float:
 
 def _unchunked(module: nn.Module) -> Iterator[nn.Module]:
     yield module
-    for child in () if hasattr(module, "live_maps") else module.children():
+    for child in () if capabilities_of(module).live_maps else module.children():
         yield from _unchunked(child)

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.components import Spec, build, check_trusted
+from dehaze_lightning.config.specs import Spec, build, check_trusted
 from dehaze_lightning.errors import WeightsError
 from dehaze_lightning.inference.authors.conversion import convert
 from dehaze_lightning.inference.torch_files import read_torch_file

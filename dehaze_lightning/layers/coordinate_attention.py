@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.parts import UnitGate, hidden_width, zeroed
+from dehaze_lightning.layers.swappable import UnitGate, hidden_width, zeroed
 from dehaze_lightning.layers.whole_image import over_image
 
 

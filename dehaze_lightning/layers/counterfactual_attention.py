@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dehaze_lightning.layers.parts import UnitGate, bottleneck
+from dehaze_lightning.layers.swappable import UnitGate, bottleneck
 from dehaze_lightning.layers.whole_image import mean_products, over_image
 
 

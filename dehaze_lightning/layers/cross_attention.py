@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.compiling import repeated
 from dehaze_lightning.layers.padding import ceil_div, pad_to_multiple, trim
-from dehaze_lightning.layers.parts import zeroed
 from dehaze_lightning.layers.regions import add_at, cover
+from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.windows import PositionBias, attend, from_windows, to_windows
 
 # Features go through a layer about this many feature values at a time. That bounds the memory of a large image
@@ -132,7 +133,7 @@ class CrossAttentionBlock(Checkpointable):
     on larger ones its cost is linear in area. `region=None` is literal at every size.
     """
 
-    live_maps = 15  # for the choice of tiles: its wide layers only ever see a chunk
+    capabilities = Capabilities(live_maps=15)  # Its wide layers only ever see a chunk.
 
     def __init__(
         self,

@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.depthwise import DepthwiseConv
-from dehaze_lightning.layers.folded_norm import after_affine
-from dehaze_lightning.layers.plain import start_small
+from dehaze_lightning.layers.basic import start_small
+from dehaze_lightning.speed.depthwise import DepthwiseConv
+from dehaze_lightning.speed.folded_norm import after_affine
 
 
 class GatedConv(nn.Module):

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.parts import zeroed
 from dehaze_lightning.layers.standard_conv import StandardConv
+from dehaze_lightning.layers.swappable import zeroed
 
 
 class GatedFusion(nn.Module):

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.basic import Permute
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.compiling import repeated
-from dehaze_lightning.layers.depthwise import DepthwiseConv
-from dehaze_lightning.layers.parts import zeroed
-from dehaze_lightning.layers.plain import Permute
+from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.whole_image import mean_products, over_image
 from dehaze_lightning.layers.windows import SwinBlock
+from dehaze_lightning.speed.depthwise import DepthwiseConv
 
 _GATED_EXPANSION = 2.66
 

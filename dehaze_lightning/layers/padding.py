@@ -5,7 +5,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from dehaze_lightning.layers.reflection import reflect
+from dehaze_lightning.speed.reflection import reflect
 
 
 def ceil_div(value: int, divisor: int) -> int:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dehaze_lightning.layers.padding import ceil_div, pad_to_multiple
-from dehaze_lightning.layers.parts import UnitGate, bottleneck, zeroed
+from dehaze_lightning.layers.swappable import UnitGate, bottleneck, zeroed
 from dehaze_lightning.layers.whole_image import channel_means, over_image
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dehaze_lightning.layers.parts import zeroed
 from dehaze_lightning.layers.standard_conv import StandardConv
+from dehaze_lightning.layers.swappable import zeroed
 
 
 def snake_taps(x: Tensor, steps: Tensor, *, horizontal: bool) -> Tensor:

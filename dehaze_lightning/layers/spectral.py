@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.precision import without_autocast
+from dehaze_lightning.speed.precision import without_autocast
 
 
 class SpectrumMixer(nn.Module):

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.reflection import reflect
+from dehaze_lightning.speed.reflection import reflect
 
 
 class StandardConv(nn.Conv2d):

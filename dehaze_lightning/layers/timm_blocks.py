@@ -4,7 +4,7 @@ from timm.layers import SEModule, SeparableConv2d
 from timm.models.ghostnet import GhostModule
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.parts import UnitGate, hidden_width, zeroed
+from dehaze_lightning.layers.swappable import UnitGate, hidden_width, zeroed
 from dehaze_lightning.layers.whole_image import channel_means
 
 

@@ -5,7 +5,7 @@ from torch.func import functional_call
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
-from dehaze_lightning.layers.plain import conv
+from dehaze_lightning.layers.basic import conv
 
 
 def _unit(before: int, after: int, size: int = 3, stride: int = 1) -> nn.Module:

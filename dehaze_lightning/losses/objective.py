@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.components import Spec, build
+from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.errors import ConfigError
 
 _USUAL_READS = ("output", "clear")

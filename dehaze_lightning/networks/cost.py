@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from dehaze_lightning.components import Spec
+from dehaze_lightning.config.specs import Spec
 from dehaze_lightning.hardware import describe_hardware, keep_freed_memory
 from dehaze_lightning.source_code import source_hashes
 from dehaze_lightning.storage import cache_folder, digest, write_text

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.colour_field import apply_field, shrink
-from dehaze_lightning.layers.parts import zeroed
+from dehaze_lightning.layers.swappable import zeroed
 
 _USUAL_AIRLIGHT = 0.7
 
@@ -42,6 +43,8 @@ def _clues(image: Tensor, detail: int) -> Tensor:
 
 class FieldNet(nn.Module):
     """A U-Net with a level for each of `widths`. The thumbnail's side is `detail * side`, the field's `side / 2`."""
+
+    capabilities = Capabilities(predicts_field=True)
 
     def __init__(self, *, widths: Sequence[int], side: int, detail: int) -> None:
         super().__init__()

@@ -6,15 +6,15 @@ each fusion, it is CCDF-gUNet (Sensors 24:3422).
 
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import check_positive
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.compiling import repeated
-from dehaze_lightning.layers.folded_norm import as_affine
 from dehaze_lightning.layers.gated_conv import GatedConv
-from dehaze_lightning.layers.parts import PartFactory, build_part
-from dehaze_lightning.layers.plain import check_positive
 from dehaze_lightning.layers.sk_fusion import SKFusion
 from dehaze_lightning.layers.standard_conv import StandardConv
+from dehaze_lightning.layers.swappable import PartFactory, build_part
 from dehaze_lightning.networks.u_shape import BOTTLENECK_SCALE, SCALES, Level, UShape
+from dehaze_lightning.speed.folded_norm import as_affine
 
 
 class ResidualBlock(Checkpointable):

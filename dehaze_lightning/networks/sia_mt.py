@@ -6,12 +6,12 @@ what we chose.
 
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import check_positive
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.gated_fusion import GatedFusion
 from dehaze_lightning.layers.multi_dimensional import MultiDimensionalTransformer
-from dehaze_lightning.layers.parts import PartFactory, build_part, zeroed
-from dehaze_lightning.layers.plain import check_positive
 from dehaze_lightning.layers.standard_conv import StandardConv
+from dehaze_lightning.layers.swappable import PartFactory, build_part, zeroed
 from dehaze_lightning.networks.u_shape import BOTTLENECK_SCALE, SCALES, Level, UShape
 
 _DEEPEST_SHALLOW_SCALE = 2

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import shuffle_up
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.plain import shuffle_up
 from dehaze_lightning.layers.standard_conv import StandardConv
 
 SCALES = (1, 2, 4)  # of the levels that have a skip connection
@@ -39,7 +40,7 @@ class Level(nn.Module):
 class UShape(nn.Module):
     """Predicts the difference between the clear image and the hazy one."""
 
-    shares_context = True  # its layers take whole-image statistics through `layers.whole_image`
+    capabilities = Capabilities(shares_context=True)
 
     def __init__(self, width: int, *, first_conv: nn.Module, levels: Sequence[Level], bottleneck: nn.Module) -> None:
         super().__init__()

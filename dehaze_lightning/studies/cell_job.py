@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dehaze_lightning.distributed.launcher import launch, node_number
+from dehaze_lightning.distributed.processes import Failure, Interrupted
+from dehaze_lightning.distributed.slots import Crew
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.processes import Failure, Interrupted
 from dehaze_lightning.storage import write_text
-from dehaze_lightning.studies.crew import Crew
 from dehaze_lightning.terminal import say
-from dehaze_lightning.training.launching import launch, node_number
 
 
 def failure_file(study_folder: Path, cell_id: str) -> Path:

@@ -10,9 +10,9 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, open_dict, read_write
 
-from dehaze_lightning.configs import literal
+from dehaze_lightning.config.composing import literal
+from dehaze_lightning.distributed.slots import Crew
 from dehaze_lightning.hardware import pick_device, usable_cores
-from dehaze_lightning.studies.crew import Crew
 from dehaze_lightning.terminal import counted, say
 from dehaze_lightning.training.settings import TrainerSettings
 

@@ -12,8 +12,8 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
-from dehaze_lightning.components import Spec, build
-from dehaze_lightning.configs import explained_config_errors, resolve
+from dehaze_lightning.config.composing import explained_config_errors, resolve
+from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.errors import ConfigError, DehazeError
 from dehaze_lightning.studies.study import Cell

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from dehaze_lightning.components import Spec, flatten
+from dehaze_lightning.config.specs import Spec, flatten
 from dehaze_lightning.errors import RunError
 from dehaze_lightning.source_code import is_stale
 from dehaze_lightning.storage import FORMAT_VERSION, read_document, write_json
@@ -59,6 +59,7 @@ class Progress:
     result: dict[str, Any] | None
     stale: bool = False
     error: str = ""
+    set_aside: bool = False  # Other seeds of its row computed something else, so it is not pooled with them.
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import typer
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from dehaze_lightning.components import targets
-from dehaze_lightning.configs import literal
+from dehaze_lightning.config.composing import literal
+from dehaze_lightning.config.specs import targets
 from dehaze_lightning.errors import RunError
 from dehaze_lightning.storage import digest
 from dehaze_lightning.studies.cell_job import failure_file

@@ -11,9 +11,10 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dehaze_lightning.data.module import PairDataModule
+from dehaze_lightning.distributed.processes import Interrupted, noting_signals
 from dehaze_lightning.hardware import keep_freed_memory
-from dehaze_lightning.layers.compiling import Shapes, compiled_for
-from dehaze_lightning.processes import Interrupted, noting_signals
+from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.speed.compiling import Shapes, compiled_for
 from dehaze_lightning.training.callbacks.checkpoints import AtomicCheckpointIO, Checkpoints
 from dehaze_lightning.training.callbacks.progress import RunProgress
 from dehaze_lightning.training.callbacks.recorder import Recorder
@@ -36,7 +37,7 @@ def fit(
     options, schedule = settings.trainer, module.schedule
     recorder = Recorder(folder.metrics, dashboard, module, every=options.log_every_n_steps)
     # A loss may leave out some of what a network provides, and with it some parameters.
-    ddp = "ddp_find_unused_parameters_true" if hasattr(module.network, "detailed") else "ddp"
+    ddp = "ddp_find_unused_parameters_true" if capabilities_of(module.network).provides else "ddp"
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     keep_freed_memory()

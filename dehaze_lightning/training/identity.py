@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-from dehaze_lightning.components import flatten
+from dehaze_lightning.config.specs import flatten
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.storage import digest

@@ -6,6 +6,7 @@ from torch import nn
 
 from dehaze_lightning.errors import WeightsError
 from dehaze_lightning.inference.weights import read_weights
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.storage import weights_digest
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.settings import Settings
@@ -27,7 +28,7 @@ def start_from(network: nn.Module, model: str | Path) -> str:
     header, state = read_weights(model)
     expected = {name: tensor.shape for name, tensor in network.state_dict().items()}
     given = {name: tensor.shape for name, tensor in state.items()}
-    base = getattr(network, "starts_from", None)
+    base = capabilities_of(network).starts_from
     if base is not None and header["network"]["_target_"] == f"{base.__module__}.{base.__name__}":
         expected = {name: shape for name, shape in expected.items() if name in given}
     if misfits := sorted({name for name, _ in expected.items() ^ given.items()}):

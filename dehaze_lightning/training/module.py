@@ -7,17 +7,18 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
-from dehaze_lightning.components import Spec
+from dehaze_lightning.config.specs import Spec
 from dehaze_lightning.data.pairs import text_seed
 from dehaze_lightning.data.samples import Batch
 from dehaze_lightning.errors import RunError
 from dehaze_lightning.inference.engine import check_shape, full_precision
 from dehaze_lightning.inference.weights import HEADER_KEY, model_header
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.layers.checkpointing import checkpointable
-from dehaze_lightning.layers.compiling import compiled_for
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
 from dehaze_lightning.metrics.protocols import Protocol, Scores
+from dehaze_lightning.speed.compiling import compiled_for
 from dehaze_lightning.training.runtime import Runtime
 from dehaze_lightning.training.schedule import Schedule
 
@@ -45,7 +46,7 @@ class DehazeModule(LightningModule):
         super().__init__()
         self.network = network.to(memory_format=runtime.torch_memory_format)
         self.average = deepcopy(self.network).requires_grad_(False) if schedule.recipe.ema_decay else None
-        wants_teacher = first_unpaired is not None or getattr(network, "needs_teacher", False)
+        wants_teacher = first_unpaired is not None or capabilities_of(network).needs_teacher
         self.teacher = deepcopy(self.network).requires_grad_(False).eval() if wants_teacher else None
         self.objective, self.first_unpaired = objective, first_unpaired
         self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
@@ -105,7 +106,7 @@ class DehazeModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
         hazy, clear = batch.hazy.contiguous(memory_format=self.runtime.torch_memory_format), self._targets(batch)
-        detailed = getattr(self.network, "detailed", None)
+        detailed: Any = self.network.detailed if capabilities_of(self.network).provides else None
         made = detailed(hazy, clear, self.teacher) if detailed else {"output": self.network(hazy)}
         check_shape(made["output"], hazy)
         loss, terms = self.objective(clear=clear, network=self.network, hazy=hazy, **made)

@@ -10,15 +10,17 @@ from typing import Any
 
 import torch
 
-from dehaze_lightning.components import Spec, build
+from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.data.module import PairDataModule, check_crop
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.data.stages import clear_only, with_unpaired
+from dehaze_lightning.distributed.process_group import ProcessGroup
 from dehaze_lightning.errors import ConfigError, DehazeError
 from dehaze_lightning.hardware import describe_hardware
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.evaluation import check_sizes
 from dehaze_lightning.inference.weights import model_header, read_checkpoint
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.protocols import find_protocol
 from dehaze_lightning.networks.cost import count_parameters
@@ -35,9 +37,8 @@ from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.scoring import keep_best, score
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.summary import describe_start
-from dehaze_lightning.training.team import Team
 
-_ALONE = Team()
+_ALONE = ProcessGroup()
 
 
 class Run:
@@ -54,7 +55,7 @@ class Run:
         self.network = build(settings.network_spec(), "model")
         start = load_initial_weights(self.network, settings)
         self.objective = Objective.from_config(settings.loss)
-        self.objective.check_reads(getattr(self.network, "provides", ()), str(settings.choices["model"]))
+        self.objective.check_reads(capabilities_of(self.network).provides, str(settings.choices["model"]))
         self.dashboard = GuardedDashboard(build(settings.logger, "logger"))
         self.pairs = self._stage_data(build_data(settings.data.source, "data"))
         check_sizes(self.pairs.scored)
@@ -74,7 +75,7 @@ class Run:
             self.first_stage.settings.run_dir = self.folder.first_stage
 
     def _stage_data(self, pairs: PairSet) -> PairSet:
-        if getattr(self.network, "reconstructs", False):
+        if capabilities_of(self.network).reconstructs:
             return clear_only(pairs)
         if self.settings.data.unpaired is None:
             return pairs
@@ -82,7 +83,7 @@ class Run:
             raise ConfigError("data.unpaired needs init_from: a trained model, which labels those images.")
         return with_unpaired(pairs, Path(self.settings.data.unpaired))
 
-    def execute(self, team: Team = _ALONE) -> dict[str, Any]:
+    def execute(self, team: ProcessGroup = _ALONE) -> dict[str, Any]:
         """Bring the run to its end, from wherever it stands, and return its result."""
         settings = self.settings
         check_devices(settings.trainer)
@@ -113,7 +114,7 @@ class Run:
                 self.dashboard.finish(failed=result["status"] != "finished")
             return result | scores
 
-    def assist(self, team: Team) -> None:
+    def assist(self, team: ProcessGroup) -> None:
         """Train as a rank other than the leader."""
         runtime: Runtime | None = team.share(None)
         if runtime is not None:
@@ -159,7 +160,7 @@ class Run:
             RunInfo(self.folder.path, settings.run_name(), dashboard_id, settings.study.name, done, config)
         )
 
-    def _fit(self, runtime: Runtime, dashboard: Dashboard, team: Team) -> float:
+    def _fit(self, runtime: Runtime, dashboard: Dashboard, team: ProcessGroup) -> float:
         settings, schedule = self.settings, self.schedule
         if not schedule.steps:
             return 0.0
@@ -178,7 +179,7 @@ class Run:
         )
         return fit(module, data, settings, self.folder, dashboard, show_progress=team.leads)
 
-    def _run_first_stage(self, team: Team) -> None:
+    def _run_first_stage(self, team: ProcessGroup) -> None:
         if self.first_stage is None or team.share(self.folder.last.exists()):
             return
         if team.leads:

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
+from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.layers.checkpointing import checkpointable
-from dehaze_lightning.layers.compiling import can_compile, repays_compiling, traffic
+from dehaze_lightning.speed.compiling import can_compile, repays_compiling, traffic
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.settings import Settings, TrainerSettings
 
@@ -73,7 +74,7 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
     memory_format: str = asked.memory_format
     if memory_format == "auto":
         # On a CPU in fp32, the gradient of a dense 3x3 convolution is slower with channels last.
-        is_dense = device.type == "cpu" and precision == "32-true" and getattr(network, "has_dense_convs", False)
+        is_dense = device.type == "cpu" and precision == "32-true" and capabilities_of(network).has_dense_convs
         memory_format = kept.get("memory_format", "contiguous" if is_dense or device.type == "mps" else "channels_last")
 
     before, pixels = traffic(), batch_per_device * settings.data.crop**2

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from dehaze_lightning.components import Spec, flatten, unknown_arguments
+from dehaze_lightning.config.specs import Spec, flatten, unknown_arguments
 from dehaze_lightning.data.module import DataSettings
 from dehaze_lightning.errors import ConfigError, unknown_setting
 from dehaze_lightning.inference.weights import BUILT_IN

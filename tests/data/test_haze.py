@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dehaze_lightning.data.haze.presets import PRESETS, SYNTHESIS_VERSION, Haze
+from dehaze_lightning.data.haze.source import haze_whole
 from dehaze_lightning.data.haze.view import View
 from dehaze_lightning.data.samples import TrainingCrops
-from dehaze_lightning.data.synthetic import haze_whole
 from dehaze_lightning.images.files import read_image
 from tests.data.test_layouts import load
 from tests.helpers import dehaze, photo, result, save, tiny

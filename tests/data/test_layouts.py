@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dehaze_lightning.components import build
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
+from dehaze_lightning.config.specs import build
 from dehaze_lightning.data.folders.survey import Location, survey_folder
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.files import read_image

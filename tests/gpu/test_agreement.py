@@ -7,15 +7,15 @@ import pytest
 import torch
 
 from dehaze_lightning import load
-from dehaze_lightning.configs import compose_config, options
+from dehaze_lightning.config.composing import compose_config, options
 from dehaze_lightning.images.pixels import to_tensor
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.engine import full_precision
 from dehaze_lightning.inference.steadying import SteadyDehazer
-from dehaze_lightning.layers.compiling import compiled_for
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.protocols import PROTOCOLS
 from dehaze_lightning.networks.gunet import ResidualBlock
+from dehaze_lightning.speed.compiling import compiled_for
 from tests.helpers import hazed, photo, randomised
 from tests.networks.test_combinations import ATTENTION
 from tests.networks.test_networks import NANO_MODELS, network, trained

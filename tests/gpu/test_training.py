@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from dehaze_lightning.configs import options
+from dehaze_lightning.config.composing import options
 from tests.helpers import checkpoint, dehaze, result, table, tiny, write_pairs
 from tests.training.parts import SABOTEUR
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dehaze_lightning.configs import options
+from dehaze_lightning.config.composing import options
 from dehaze_lightning.networks.cost import count_macs
 from tests.helpers import dehaze, randomised, result, table, tiny
 from tests.networks.test_networks import network

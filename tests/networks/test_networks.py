@@ -6,8 +6,8 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from dehaze_lightning.components import build
-from dehaze_lightning.configs import compose_config, options
+from dehaze_lightning.config.composing import compose_config, options
+from dehaze_lightning.config.specs import build
 from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.networks.cost import count_macs, count_parameters
 from dehaze_lightning.training.settings import Settings
@@ -61,7 +61,7 @@ def test_models_have_their_authors_sizes(name, count):
 
 
 def test_models_are_listed_with_their_cost(monkeypatch):
-    monkeypatch.setattr("dehaze_lightning.configs.options", lambda _: ["ccdf_gunet", "dcp", "gunet_s"])
+    monkeypatch.setattr("dehaze_lightning.config.composing.options", lambda _: ["ccdf_gunet", "dcp", "gunet_s"])
     rows = {row["name"]: row for row in dehaze("models", "--json").json}
     assert rows["gunet_s"]["macs"] / 2**30 == pytest.approx(4.6, abs=0.1)
     assert rows["ccdf_gunet"]["macs"] == pytest.approx(85e9, rel=0.01)

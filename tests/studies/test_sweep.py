@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from tests.helpers import assert_same_run, checkpoint, dehaze, make_stale, result, start, wait_until
 from tests.studies.conftest import GRID, grid
 

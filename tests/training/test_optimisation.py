@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.layers.gated_conv import GatedConv
 from dehaze_lightning.training import runtime
 from dehaze_lightning.training.settings import Settings

@@ -8,7 +8,7 @@ import yaml
 from filelock import FileLock
 from safetensors.torch import load_file
 
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.images.files import read_image
 from dehaze_lightning.inference.weights import checkpoint_weights
 from dehaze_lightning.training.run import Run

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dehaze_lightning.configs import compose_config, options
+from dehaze_lightning.config.composing import compose_config, options
 from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.settings import Settings
 

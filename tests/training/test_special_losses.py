@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torchvision.models.vgg import cfgs, make_layers
 
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.layers.counterfactual_attention import random_attention
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.losses.vgg import VGG16Features

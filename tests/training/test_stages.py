@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torchmetrics.functional.image.lpips import _LPIPS
 
 from dehaze_lightning import load
-from dehaze_lightning.configs import compose_config
+from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.losses.adversarial import AdversarialLoss
 from dehaze_lightning.losses.objective import Objective
 from tests.helpers import assert_same_run, checkpoint, dehaze, hazed, photo, result, save, table, tiny, write_pairs

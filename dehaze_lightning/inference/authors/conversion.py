@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from dehaze_lightning.components import Spec, build
+from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.errors import ConfigError, WeightsError
 from dehaze_lightning.inference.authors.families import DEHAZEFORMER, FAMILIES, GUNET
 from dehaze_lightning.inference.authors.renaming import Family, State

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.plain import conv
+from dehaze_lightning.layers.basic import conv
 
 _LAYERS = ((1, (0,)), (3, (1,)), (5, (1, 2)), (7, (2, 3)), (3, (1, 2, 3, 4)))  # kernel, and the earlier maps it reads
 

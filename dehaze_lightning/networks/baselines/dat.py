@@ -7,11 +7,11 @@ in parallel, Transformer blocks for deep features, and an adaptive fusion of the
 import torch
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import Permute, Stack, check_positive, conv, shuffle_up
 from dehaze_lightning.layers.feature_attention import ChannelWeights, PixelWeights
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.parts import zeroed
-from dehaze_lightning.layers.plain import Permute, Stack, check_positive, conv, shuffle_up
 from dehaze_lightning.layers.standard_conv import StandardConv
+from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.windows import SwinBlock
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.depthwise import DepthwiseConv
+from dehaze_lightning.layers.basic import Residual, Stack, check_positive, conv, shuffle_up, start_small
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.plain import Residual, Stack, check_positive, conv, shuffle_up, start_small
 from dehaze_lightning.layers.sk_fusion import SKFusion
 from dehaze_lightning.layers.standard_conv import StandardConv
 from dehaze_lightning.layers.windows import ReflectedWindows
+from dehaze_lightning.speed.depthwise import DepthwiseConv
 
 _STAGES = ((1, 2, 2), (2, 4, 4), (4, 4, 6), (2, 2, 1), (1, 2, 1))  # width multiple, MLP ratio, heads
 

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import Residual, Stack, check_positive, conv
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.feature_attention import ChannelWeights, PixelWeights
-from dehaze_lightning.layers.plain import Residual, Stack, check_positive, conv
 
 _GROUPS = 3
 
@@ -25,7 +26,7 @@ class AttentionBlock(nn.Module):
 class FFANet(nn.Module):
     """Three groups of `depth` blocks, all at full resolution."""
 
-    has_dense_convs = True
+    capabilities = Capabilities(has_dense_convs=True)
     mean: Tensor
     deviation: Tensor
 

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dehaze_lightning.layers.depthwise import depthwise
+from dehaze_lightning.layers.basic import Residual, Stack, check_positive, conv
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.group_norm import GroupNorm
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.plain import Residual, Stack, check_positive, conv
+from dehaze_lightning.speed.depthwise import depthwise
 
 
 def _instance_norm(channels: int) -> nn.Module:
@@ -42,7 +43,7 @@ def _edges(image: Tensor) -> Tensor:
 class GCANet(nn.Module):
     """Works on the 0-255 scale, and at half resolution between its first and last layers."""
 
-    has_dense_convs = True
+    capabilities = Capabilities(has_dense_convs=True)
 
     def __init__(self, *, width: int = 64) -> None:
         super().__init__()

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import check_positive, conv
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.checkpointing import Checkpointable
-from dehaze_lightning.layers.plain import check_positive, conv
 
 _ROWS, _COLUMNS, _DENSE_LAYERS = 3, 6, 4
 
@@ -44,7 +45,7 @@ class GridDehazeNet(Checkpointable):
     Modules are keyed `row_column`: `along` by the node that it leaves, and `across` by its upper node.
     """
 
-    has_dense_convs = True
+    capabilities = Capabilities(has_dense_convs=True)
 
     def __init__(self, *, width: int = 16) -> None:
         super().__init__()

@@ -6,8 +6,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.basic import Residual, Stack, check_positive
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.plain import Residual, Stack, check_positive
 from dehaze_lightning.layers.standard_conv import StandardConv
 
 _HALVINGS = 4

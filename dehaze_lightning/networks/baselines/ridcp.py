@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import DeformConv2d
 
+from dehaze_lightning.layers.basic import Permute, Residual, Stack, check_positive, conv
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.padding import ceil_div, mirror, trim
-from dehaze_lightning.layers.parts import zeroed
-from dehaze_lightning.layers.plain import Permute, Residual, Stack, check_positive, conv
-from dehaze_lightning.layers.precision import without_autocast
 from dehaze_lightning.layers.quantiser import straight_through
+from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.windows import SwinBlock
 from dehaze_lightning.networks.baselines.vqgan import VQGAN, doubling_stages
+from dehaze_lightning.speed.precision import without_autocast
 
 _MULTIPLE = 32  # a window of eight codes
 _SMALLEST_MEAN = 1e-4
@@ -51,10 +52,8 @@ class Alignment(nn.Module):
 class RIDCP(VQGAN):
     """A VQGAN whose codebook and decoder are frozen, with Swin groups after its encoder and a second decoder."""
 
-    reconstructs = False
-    needs_teacher = True  # its starting weights say which codes a clear image has
-    starts_from = VQGAN
-    provides = ("latent", "codes", "clear_codes")
+    # The teacher, which has the starting weights, says which codes a clear image has.
+    capabilities = Capabilities(provides=("latent", "codes", "clear_codes"), needs_teacher=True, starts_from=VQGAN)
 
     def __init__(
         self,

@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.layers.depthwise import DepthwiseConv
+from dehaze_lightning.layers.basic import Residual, Stack, conv, start_small
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.group_norm import GroupNorm
 from dehaze_lightning.layers.padding import ceil_div, pad_to_multiple, trim
-from dehaze_lightning.layers.plain import Residual, Stack, conv, start_small
 from dehaze_lightning.layers.spectral import SpectralFilter, polar_spectrum
 from dehaze_lightning.layers.windows import ReflectedWindows
+from dehaze_lightning.speed.depthwise import DepthwiseConv
 
 _GAIN = 48**-0.25  # DehazeFormer's rule at six blocks, which the authors use at any depth
 
@@ -56,8 +57,9 @@ class TwoDomains(nn.Module):
 class SFSNiD(nn.Module):
     """Three levels, each of which reads the image at its own size and predicts it."""
 
-    provides = ("pyramid",)
-    cannot_export = "ONNX Runtime cannot run its inverse Fourier transforms at a free size"
+    capabilities = Capabilities(
+        provides=("pyramid",), cannot_export="ONNX Runtime cannot run its inverse Fourier transforms at a free size"
+    )
 
     def __init__(self, *, width: int = 32, depth: int = 3) -> None:
         super().__init__()

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.basic import conv
 from dehaze_lightning.layers.padding import at_least
-from dehaze_lightning.layers.plain import conv
 
 _GRID = (12, 16, 16, 16)  # an affine colour transform, by guide value, row and column
 _GRID_AS_IMAGE = (64, 256)  # three channels of this size hold as many numbers

@@ -5,9 +5,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from dehaze_lightning.layers.basic import Residual, Stack, check_positive, conv
+from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.group_norm import GroupNorm
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
-from dehaze_lightning.layers.plain import Residual, Stack, check_positive, conv
 from dehaze_lightning.layers.quantiser import Quantiser, straight_through
 
 
@@ -26,8 +27,9 @@ def doubling_stages(width: int) -> nn.ModuleList:
 
 
 class VQGAN(nn.Module):
-    reconstructs = True  # it is trained and scored with the clear image as its input
-    provides: tuple[str, ...] = ("latent", "chosen_codes", "fixed_latent", "fixed_codes", "codes")
+    capabilities = Capabilities(
+        reconstructs=True, provides=("latent", "chosen_codes", "fixed_latent", "fixed_codes", "codes")
+    )
 
     def __init__(self, *, width: int = 64, codes: int = 1024, code_size: int = 512, alpha: float = 0.0) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from dehaze_lightning.components import build, check_trusted
+from dehaze_lightning.config.specs import build, check_trusted
 from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.hardware import describe_hardware, pick_device
 from dehaze_lightning.networks.cost import count_parameters, remembered_latency, remembered_macs

@@ -17,8 +17,8 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from dehaze_lightning.distributed.processes import Interrupted
 from dehaze_lightning.inference.weights import read_checkpoint
-from dehaze_lightning.processes import Interrupted
 from dehaze_lightning.storage import write_bytes
 from dehaze_lightning.training.module import DehazeModule
 from dehaze_lightning.training.run_folder import RunFolder

@@ -13,10 +13,10 @@ import numpy as np
 
 from dehaze_lightning.data.clear_images import ClearImage
 from dehaze_lightning.data.haze.presets import SYNTHESIS_VERSION, Haze
+from dehaze_lightning.data.haze.source import haze_whole
 from dehaze_lightning.data.pairs import text_seed
 from dehaze_lightning.data.scenes import MANIFEST_NAME
-from dehaze_lightning.data.synth.plan import Source, read_sources
-from dehaze_lightning.data.synthetic import haze_whole
+from dehaze_lightning.data.set_writing.plan import Source, read_sources
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.hardware import usable_cores
 from dehaze_lightning.images.files import read_image, write_png

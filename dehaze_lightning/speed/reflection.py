@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dehaze_lightning.layers.precision import without_autocast
+from dehaze_lightning.speed.precision import without_autocast
 
 
 def reflect(x: Tensor, top: int, bottom: int, left: int, right: int) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 from hydra.utils import get_object
 from torch import nn
 
+from dehaze_lightning.config.moved_names import current_name
 from dehaze_lightning.errors import ConfigError, WeightsError, unknown_setting
 
 Spec = dict[str, Any]
@@ -71,7 +72,7 @@ def _within(name: str, packages: Sequence[str]) -> bool:
 
 def _locate(name: str, label: str) -> Any:
     try:
-        return get_object(str(name))
+        return get_object(current_name(str(name)))
     except (ImportError, ValueError) as error:
         raise ConfigError(f"{label}: cannot import {name}. Is its package installed or on PYTHONPATH?") from error
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dehaze_lightning.distributed.processes import Failure, run_processes
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import usable_cores
-from dehaze_lightning.processes import Failure, run_processes
 
 
 def node_number(config: Mapping[str, Any]) -> int:
@@ -38,7 +38,7 @@ def launch(
         ]
         try:
             return run_processes(
-                "dehaze_lightning.training.rank:run_rank", dict(config), environments, should_stop=should_stop
+                "dehaze_lightning.training.job:run_rank", dict(config), environments, should_stop=should_stop
             )
         finally:
             with suppress(OSError):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dehaze_lightning.layers.reflection import reflect
+from dehaze_lightning.speed.reflection import reflect
 
 
 def depthwise(padded: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

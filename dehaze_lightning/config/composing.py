@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra import compose, initialize_config_dir
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import setup_globals
 from hydra.errors import CompactHydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dehaze_lightning.config_files import read_files_as_saved
+from dehaze_lightning.config.yaml_files import read_files_as_saved
 from dehaze_lightning.errors import ConfigError, unknown_setting
 
 
 def _shipped(name: str) -> Path:
     """A wheel has these folders inside the package, and a checkout has them beside it."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / name if (package / name).is_dir() else package.parent / name
 
 
@@ -41,19 +44,30 @@ def options(group: str) -> list[str]:
 
 
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
-    """The config that `dehaze train` would make of these overrides."""
+    """The config that `dehaze train` would make of these overrides.
+
+    Hydra's `compose` needs its one global instance, which a caller that is itself a Hydra application already holds.
+    """
     prepare_hydra()
-    with initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-        config = compose("config", list(overrides), return_hydra_config=True)
-    HydraConfig.instance().set_config(config)  # `choices` reads it
-    return resolve(config)
+    setup_globals()
+    loader = ConfigLoaderImpl(create_config_search_path(str(CONFIG_FOLDER)))
+    with explained_config_errors():
+        return resolve(loader.load_configuration("config", list(overrides), RunMode.RUN, from_shell=False))
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
-    config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    if missing := sorted(OmegaConf.missing_keys(config)):
-        raise ConfigError(f"Give a value for {', '.join(missing)}.")
-    return dict(OmegaConf.to_container(config, resolve=True))  # type: ignore[arg-type]
+    """Plain values for a composed config, without its `hydra` section."""
+    running = HydraConfig.instance()
+    before = running.cfg
+    if "hydra" in config:
+        running.set_config(config)  # `choices` reads it.
+    try:
+        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        if missing := sorted(OmegaConf.missing_keys(config)):
+            raise ConfigError(f"Give a value for {', '.join(missing)}.")
+        return dict(OmegaConf.to_container(config, resolve=True))  # type: ignore[arg-type]
+    finally:
+        running.cfg = before
 
 
 def quoted(text: str) -> str:

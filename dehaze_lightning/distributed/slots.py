@@ -15,7 +15,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from dehaze_lightning.processes import Interrupted, noting_signals
+from dehaze_lightning.distributed.processes import Interrupted, noting_signals
 
 
 class Crew:

@@ -8,18 +8,18 @@ from typing import Any
 import torch
 import typer
 
+from dehaze_lightning.distributed.process_group import ProcessGroup
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.terminal import console
 from dehaze_lightning.training.run import Run
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.summary import describe_cell, describe_result
-from dehaze_lightning.training.team import Team
 
 _PATIENCE = timedelta(days=2)  # a first look at a large data set is slow, and a rank that fails ends the rest anyway
 
 
 def run_rank(config: Mapping[str, Any]) -> None:
-    settings, team = Settings.parse(config), Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    settings, team = Settings.parse(config), ProcessGroup(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     _take_share_of_machine(settings.trainer.devices)
     console.quiet = not team.leads or settings.study.slots > 1  # the lines of cells side by side would interleave
     if team.size > 1:

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """The leader alone holds the run folder, records and scores. The others only train and validate."""
 
     rank: int = 0

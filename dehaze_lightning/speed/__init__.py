@@ -1,0 +1,1 @@
+"""Machinery that makes the blocks faster without changing what they compute."""
