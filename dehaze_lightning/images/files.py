@@ -30,13 +30,21 @@ def walk(root: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator
         if real in ancestors:
             return
         with os.scandir(folder) as scan:
-            entries = sorted((entry.name, entry.is_dir()) for entry in scan)
+            entries = sorted((entry.name, _is_folder(entry)) for entry in scan)
         yield folder, [name for name, is_folder in entries if not is_folder]
         for name, is_folder in entries:
             if is_folder and not name.startswith((".", "__MACOSX", "@eaDir")) and not skip(folder / name):
                 yield from visit(folder / name, ancestors | {real})
 
     return visit(root, frozenset())
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link that leads nowhere, or to itself, counts as a file, which is named if something tries to read it."""
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def find_images(root: Path, skip: Callable[[Path], bool] = lambda _: False) -> list[Path]:
