@@ -3,7 +3,7 @@ _target_: dehaze_lightning.data.folders.source.folder_pairs
 root: null
 hazy: null # relative to root, if that is given
 clear: null
-test_root: null # a test set that is kept elsewhere
+test_part: null # the folder that holds this data's own test part, if that is not under root
 public_set: null # by default, recognised from the names of folders and files
 split: standard # or published, sia_scenes, sia_tiles or fit_check
 tiles: null # cut each pair into 4, 9, 16 ... tiles; the sia splits default to the number in the SIA-MT paper

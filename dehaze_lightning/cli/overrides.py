@@ -15,6 +15,7 @@ _PATH_KEYS = {
     "data.hazy",
     "data.clear",
     "data.test_root",
+    "data.test_part",
     "data.depth",
     "data.unpaired",
     "vgg",

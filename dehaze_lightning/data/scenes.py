@@ -4,7 +4,7 @@ Names cannot be relied on: repacked sets copy a clear image once for each hazy o
 each split, and RESIDE holds the same photograph as a JPEG for training and a PNG for testing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,33 +38,44 @@ def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, st
     clear_images = {name: probe for name, probe in clear_images.items() if name not in declared}
     probes = list({probe.digest: probe for _, probe in sorted(clear_images.items())}.values())
     scenes = DisjointSet(probe.digest for probe in probes)
-    if probes:
-        for first, second in _lookalikes(np.stack([probe.thumbnail_pixels() for probe in probes])):
-            scenes.merge(probes[first].digest, probes[second].digest)
+    patterns = _Patterns(probes)
+    matched: set[int] = set()
+    for index, probe in enumerate(patterns.probes):
+        if index not in matched:  # or a fixed camera's frames would each be compared with all the others
+            matched.update(near := patterns.near(patterns, index))
+            for other in near:
+                scenes.merge(probe.digest, patterns.probes[other].digest)
     names: dict[str, str] = {}
     return {**declared} | {
         name: names.setdefault(scenes[probe.digest], name) for name, probe in sorted(clear_images.items())
     }
 
 
-def _lookalikes(thumbnails: np.ndarray) -> list[tuple[int, int]]:
-    patterns = thumbnails.astype(np.float32)
-    patterns -= patterns.mean((1, 2), keepdims=True)
-    (textured,) = np.nonzero(patterns.std((1, 2, 3)) > _FLAT_DEVIATION)
-    patterns = patterns[textured].reshape(len(textured), THUMBNAIL_SIDE**2 * 3)
-    patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
+def same_scenes(images: Sequence[Probe], others: Sequence[Probe]) -> set[str]:
+    """The digests of those `images` that are identical to one of the `others`, or look like one."""
+    ours, theirs = _Patterns(images), _Patterns(others)
+    alike = {probe.digest for index, probe in enumerate(ours.probes) if theirs.near(ours, index)}
+    return alike | ({probe.digest for probe in images} & {probe.digest for probe in others})
 
-    # Scaled block sums are an orthogonal projection: distances only shrink, so the tree misses no match.
-    block = THUMBNAIL_SIDE // _COARSE_SIDE
-    coarse = patterns.reshape(-1, _COARSE_SIDE, block, _COARSE_SIDE, block * 3).sum((2, 4)) / np.sqrt(3 * block**2)
-    tree = KDTree(coarse.reshape(-1, _COARSE_SIDE**2))
-    matched = np.zeros(len(patterns), bool)
-    links = []
-    for index, pattern in enumerate(patterns):
-        if matched[index]:  # or a fixed camera's frames would each be compared with all the others
-            continue
-        near = np.array(tree.query_ball_point(tree.data[index], _SAME_SCENE_DISTANCE))
-        near = near[np.linalg.norm(patterns[near] - pattern, axis=1) < _SAME_SCENE_DISTANCE]
-        matched[near] = True
-        links += [(textured[index], other) for other in textured[near]]
-    return links
+
+class _Patterns:
+    """Thumbnails at zero mean and unit length, which can be searched by distance. Flat ones are left out."""
+
+    def __init__(self, probes: Sequence[Probe]) -> None:
+        pixels = np.array([probe.thumbnail_pixels() for probe in probes], np.float32)
+        pixels = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+        pixels -= pixels.mean((1, 2), keepdims=True)
+        (textured,) = np.nonzero(pixels.std((1, 2, 3)) > _FLAT_DEVIATION)
+        self.probes = [probes[index] for index in textured]
+        self.vectors = pixels[textured].reshape(len(textured), THUMBNAIL_SIDE**2 * 3)
+        self.vectors /= np.linalg.norm(self.vectors, axis=1, keepdims=True)
+
+        # Scaled block sums are an orthogonal projection: distances only shrink, so the tree misses no match.
+        block = THUMBNAIL_SIDE // _COARSE_SIDE
+        coarse = self.vectors.reshape(-1, _COARSE_SIDE, block, _COARSE_SIDE, block * 3).sum((2, 4))
+        self.tree = KDTree(coarse.reshape(-1, _COARSE_SIDE**2) / np.sqrt(3 * block**2))
+
+    def near(self, source: "_Patterns", index: int) -> list[int]:
+        """Which of these patterns show the same scene as one pattern of `source`."""
+        near = np.array(self.tree.query_ball_point(source.tree.data[index], _SAME_SCENE_DISTANCE), int)
+        return near[np.linalg.norm(self.vectors[near] - source.vectors[index], axis=1) < _SAME_SCENE_DISTANCE].tolist()

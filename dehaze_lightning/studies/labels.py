@@ -9,7 +9,7 @@ from dehaze_lightning.studies.study import Cell
 # Shown whenever they vary, because they would otherwise hide behind the choice that they came with.
 _BUDGET = ("recipe", "trainer.max_steps", "trainer.max_epochs")
 _SECTION_ORDER = ("data", "trainer", "recipe")  # the settings that others are derived from come first
-_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_root", "data.depth")
+_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_root", "data.test_part", "data.depth")
 
 
 def is_budget(key: str) -> bool:

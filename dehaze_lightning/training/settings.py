@@ -22,7 +22,7 @@ from dehaze_lightning.data.module import DataSettings
 from dehaze_lightning.errors import ConfigError, unknown_setting
 from dehaze_lightning.inference.weights import BUILT_IN
 
-DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root", "depth", "unpaired")
+DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root", "test_part", "depth", "unpaired")
 _PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]

@@ -138,7 +138,7 @@ def test_a_users_own_pairs_are_not_taken_for_a_set_that_a_folder_mentions():
 def test_a_test_set_can_lie_elsewhere():
     write(ITS, "one")
     write(SOTS_IN, "two")
-    pairs = load("data=reside_indoor", "data.root=one/ITS_v2", "data.test_root=two/SOTS")
+    pairs = load("data=reside_indoor", "data.root=one/ITS_v2", "data.test_part=two/SOTS")
     assert (len(pairs.train) + len(pairs.val), len(pairs.test)) == (len(ITS), len(SOTS_IN))
 
 

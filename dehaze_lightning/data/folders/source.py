@@ -14,7 +14,7 @@ def folder_pairs(
     root: str | None,
     hazy: str | None,
     clear: str | None,
-    test_root: str | None,
+    test_part: str | None = None,
     public_set: str | None,
     split: str,
     tiles: int | None,
@@ -24,18 +24,21 @@ def folder_pairs(
     skip_faulty: bool,
 ) -> PairSet:
     rule = SplitRule(split, split_seed, val_fraction, test_fraction)
-    survey = survey_folder(Location(_path(root), _path(hazy), _path(clear), _path(test_root), public_set))
+    survey = survey_folder(Location(_path(root), _path(hazy), _path(clear), _path(test_part), public_set))
     survey.check(skip_faulty=skip_faulty, option="data.skip_faulty=true")
     return survey.split(rule, tiles)
 
 
-def pairs_to_score(location: Location, part: str, *, skip_faulty: bool) -> tuple[Sequence[Pair], str, list[str]]:
+def pairs_to_score(
+    location: Location, part: str, *, skip_faulty: bool, setting_prefix: str = "--"
+) -> tuple[Sequence[Pair], str, list[str]]:
     """The pairs of one part (or `all`, or `auto`), that part's name, and notes on how they were chosen.
 
-    A part that the data did not come with is cut as `data=folder` cuts it by default.
+    A part that the data did not come with is cut as `data=folder` cuts it by default. Messages spell
+    settings with `setting_prefix`, which is `data.` in training.
     """
     survey = survey_folder(location, prefer_test=part in ("auto", "test"))
-    survey.check(skip_faulty=skip_faulty, option="--skip-faulty")
+    survey.check(skip_faulty=skip_faulty, option="--skip-faulty" if setting_prefix == "--" else "data.skip_faulty=true")
     if part in ("auto", "test") and survey.parts["test"]:
         return survey.parts["test"], "test", survey.notes
     if part in ("auto", "all"):

@@ -32,6 +32,7 @@ class FilePair:
     hazy: Path
     clear: Path
     bordered: bool
+    clear_probe: Probe
 
     def whole(self, read: Reader) -> tuple[np.ndarray, np.ndarray]:
         hazy, clear = read(self.hazy), _trim(read(self.clear)) if self.bordered else read(self.clear)
@@ -51,7 +52,7 @@ class Location:
     root: Path | None = None
     hazy: Path | None = None  # relative to `root`, if there is one
     clear: Path | None = None
-    test_root: Path | None = None
+    test_part: Path | None = None  # where the data's own test part lies, if not under `root`
     public_set: str | None = None
 
     def __post_init__(self) -> None:
@@ -67,9 +68,9 @@ class Location:
             subsets = [given_subset(root / self.hazy, root / self.clear)]
         else:
             subsets, strays = find_subsets(root, self.public_set)
-        if self.test_root:
-            tests, more_strays = find_subsets(self.test_root, self.public_set)
-            subsets += [replace(subset, root=self.test_root.parent, part="test") for subset in tests]
+        if self.test_part:
+            tests, more_strays = find_subsets(self.test_part, self.public_set)
+            subsets += [replace(subset, root=self.test_part.parent, part="test") for subset in tests]
             strays += more_strays
         return subsets, strays
 
@@ -149,6 +150,12 @@ def survey_folder(location: Location, *, prefer_test: bool = False) -> Survey:
             matches.append(_Match(subset, hazy, clear, part))
     if known and known.sizes:
         survey.notes.append(f"Found {counted(len(matches), 'pair')}; a full copy of {known.title} has {known.sizes}.")
+    own_tests = sum(match.part == "test" and match.subset.part is None for match in matches)
+    if location.test_part and own_tests:
+        survey.notes.append(
+            f"The data has a test part of its own ({counted(own_tests, 'pair')}), and {location.test_part} is pooled "
+            "with it: each test score is one mean over both. To score them apart, use data.test_root, not test_part."
+        )
     if prefer_test and any(match.part == "test" for match in matches):
         matches = [match for match in matches if match.part == "test"]
         unpaired = [(part, fault) for part, fault in unpaired if part in ("test", None)]
@@ -204,6 +211,7 @@ def _inspect(matches: Sequence[_Match], survey: Survey, declared: Mapping[str, s
             hazy=match.hazy,
             clear=match.clear,
             bordered=clear is trimmed.get(match.clear),
+            clear_probe=clear,
         )
         survey.parts[match.part].append(pair)
 
