@@ -7,8 +7,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from dehaze_lightning.errors import ConfigError, WeightsError
+from dehaze_lightning.errors import WeightsError
 from dehaze_lightning.hardware import has_native_bf16, keep_freed_memory
+from dehaze_lightning.inference.any_size import AnySize
+from dehaze_lightning.inference.any_size import check_shape as check_shape
 from dehaze_lightning.speed.compiling import can_compile, compiled_for, repays_compiling, traffic
 
 _WORTH_NARROWING = 100_000  # pixels
@@ -17,7 +19,7 @@ _TRIAL_SIDE, _TRIAL_ERROR = 192, 10 ** (-50 / 10)  # bf16 must stay within 50 dB
 
 class Engine:
     def __init__(self, network: nn.Module, device: torch.device, *, compile: bool | Literal["auto"] = "auto") -> None:
-        self.network, self.device = network, device
+        self.network, self.device = AnySize(network), device
         self._may_compile = bool(compile) and can_compile(device)
         self.is_compiled = self._may_compile and compile is True
         self._narrows: bool | None = None if has_native_bf16(device) else False
@@ -48,7 +50,7 @@ class Engine:
     def _forward(self, hazy: Tensor) -> Tensor:
         with torch.inference_mode():
             output = self.network(hazy.to(self.device, memory_format=torch.channels_last))
-            return check_finite(check_shape(output, hazy).float())
+            return check_finite(output.float())
 
     def _count(self, added: int) -> None:
         """With no word of what is coming, as much again as has been done is the best guess."""
@@ -64,14 +66,6 @@ class Engine:
                 narrowed = self._forward(centre)
             self._narrows = bool((narrowed - self.exactly(centre)).square().mean() < _TRIAL_ERROR)
         return self._narrows
-
-
-def check_shape(output: object, hazy: Tensor) -> Tensor:
-    """A user's own network may get this wrong, and a loss would broadcast it in silence."""
-    if not isinstance(output, Tensor) or output.shape != hazy.shape:
-        made = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
-        raise ConfigError(f"The network made {made} of {tuple(hazy.shape)}. It must return a tensor of the same shape.")
-    return output
 
 
 def check_finite(output: Tensor) -> Tensor:

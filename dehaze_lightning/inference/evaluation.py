@@ -1,11 +1,14 @@
 """Scoring on pairs, beside the hazy input's own score."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import Tensor
@@ -17,10 +20,14 @@ from dehaze_lightning.images.pixels import FLOAT32, to_depth, to_image, to_tenso
 from dehaze_lightning.images.sheets import Picture
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.metrics.appearance import ciede2000, haze_level
-from dehaze_lightning.metrics.measures import MEASURES, beside
+from dehaze_lightning.metrics.measures import EXTRA_MEASURES, Measure, beside, measures_of
+from dehaze_lightning.metrics.own_metrics import check_metrics, describe_metrics, image_values
 from dehaze_lightning.metrics.protocols import Protocol, Scores, find_protocol
 from dehaze_lightning.storage import csv_text, read_document, write_text
 from dehaze_lightning.terminal import counted, with_progress
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
 
 _WHOLE_MEGAPIXELS = 25  # memory grows with the area of an image that is not tiled
 
@@ -35,21 +42,34 @@ class Evaluation:
     dehazed: list[Measures]
     hazy: list[Measures]
     pictures: list[Picture]  # hazy, dehazed and clear, for a few pairs
+    scenes: list[str] = field(default_factory=list)  # empty if the images have no clear versions
+    extra_measures: Mapping[str, Measure] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
+        """The mean of each measure. One that is not finite for every image has no mean, and is listed as undefined."""
+        rows = self.dehazed + self.hazy
+        undefined = [key for key in rows[0] if not all(math.isfinite(row[key]) for row in rows)]
         dehazed, hazy = (
-            {key: fmean(row[key] for row in rows) for key in rows[0]} for rows in (self.dehazed, self.hazy)
+            {key: fmean(row[key] for row in side) for key in side[0] if key not in undefined}
+            for side in (self.dehazed, self.hazy)
         )
-        return {**dehazed, "count": len(self.names), "protocol": self.protocol, "hazy_input": hazy}
+        summary = {**dehazed, "count": len(self.names), "protocol": self.protocol, "hazy_input": hazy}
+        if self.extra_measures:
+            summary[EXTRA_MEASURES] = {name: measure._asdict() for name, measure in self.extra_measures.items()}
+        if undefined:
+            summary["undefined"] = undefined
+        return summary
 
     def per_image(self) -> list[dict[str, object]]:
         return [
-            {"image": name, **beside(dehazed, hazy)}
-            for name, dehazed, hazy in zip(self.names, self.dehazed, self.hazy, strict=True)
+            {"image": name, **{key: value if math.isfinite(value) else None for key, value in beside(*both).items()}}
+            for name, *both in zip(self.names, self.dehazed, self.hazy, strict=True)
         ]
 
     def write_csv(self, path: Path) -> None:
         rows = [row | {"protocol": self.protocol} for row in self.per_image()]
+        if self.scenes:
+            rows = [row | {"scene": scene} for row, scene in zip(rows, self.scenes, strict=True)]
         write_text(path, csv_text([rows[0].keys(), *(row.values() for row in rows)]))
 
 
@@ -76,9 +96,18 @@ def restorer(dehazer: Dehazer) -> Restorer:
 
 
 def evaluate(
-    restore: Restorer, pairs: Sequence[Pair], protocol: Protocol, *, pictures: int = 0, made: str = ""
+    restore: Restorer,
+    pairs: Sequence[Pair],
+    protocol: Protocol,
+    *,
+    pictures: int = 0,
+    made: str = "",
+    metrics: Mapping[str, Metric] | None = None,
 ) -> Evaluation:
-    evaluation = Evaluation(protocol.name + made, [pair.name for pair in pairs], [], [], [])
+    """Score each output and each hazy input alone, with the usual measures and with each of `metrics`."""
+    check_metrics(metrics := metrics or {})
+    names, scenes = [pair.name for pair in pairs], [pair.scene for pair in pairs]
+    evaluation = Evaluation(protocol.name + made, names, [], [], [], scenes, describe_metrics(metrics))
     pictured = {index * len(pairs) // pictures for index in range(pictures)}
     read = LatestPair()
     for index, pair in enumerate(with_progress(pairs, "Scoring", len(pairs))):
@@ -88,6 +117,8 @@ def evaluate(
         before, after = (protocol.score(image, clear) for image in (hazy, output))
         with ThreadPoolExecutor(2) as pool:  # CIEDE2000 is most of a small model's time, and uses one core
             looks = list(pool.map(_appearance, [protocol.prepare(image)[0] for image in (hazy, output)], [clear] * 2))
+        for look, image in zip(looks, (hazy, output), strict=True) if metrics else ():
+            look |= image_values(metrics, protocol.prepare(image)[0], protocol.prepare(clear)[0])
         evaluation.hazy.append(before._asdict() | looks[0])
         evaluation.dehazed.append(after._asdict() | looks[1])
         if index in pictured:
@@ -109,17 +140,18 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
     """An `Evaluation.summary` for the terminal."""
 
     def line(measures: Mapping[str, float]) -> str:
-        shown = (each.shown(measures[key]) for key, each in MEASURES.items() if key in measures)
+        shown = (each.shown(measures[key]) for key, each in measures_of(summary).items())
         return ", ".join(shown)
 
     hazy, name = summary["hazy_input"], summary["protocol"]
     gain = f"  ({summary['psnr'] - hazy['psnr']:+.2f} dB)" if "psnr" in summary else ""
     method = find_protocol(name.partition("+")[0]).description if gain else "dark channel over airlight, from 0 to 1"
+    undefined = ", ".join(summary.get("undefined", ()))
     return (
         f"  dehazed     {line(summary)}{gain}\n"
         f"  hazy input  {line(hazy)}\n"
         f"  protocol    {name}: {method}; mean of {counted(summary['count'], 'image')}"
-    )
+    ) + (f"\n  no mean     {undefined}: infinite or not a number for some images" if undefined else "")
 
 
 def count_trained_on(model: str, pairs: Sequence[Pair]) -> int:

@@ -96,7 +96,7 @@ def _scores(findings: Findings) -> Table:
         rows.append(_names(findings, row))
         for entry in row.entries.values():
             rows[-1] += [
-                *(_interval(entry.pooled(metric), digits) for metric, (_, digits, _) in MEASURES.items()),
+                *(_interval(entry.pooled(metric), digits) for metric, (_, digits, *_) in MEASURES.items()),
                 _seeds(entry),
             ]
     rows.append(["hazy input", *[""] * (len(findings.factors) - 1)])
@@ -105,7 +105,7 @@ def _scores(findings: Findings) -> Table:
         rows[-1] += [
             *(
                 f"{hazy[metric]:.{digits}f}" if metric in hazy else _NOTHING
-                for metric, (_, digits, _) in MEASURES.items()
+                for metric, (_, digits, *_) in MEASURES.items()
             ),
             "",
         ]
