@@ -67,6 +67,7 @@ class Study:
     folder: Path
     cells: Sequence[Cell]
     typed: Sequence[str] = ()  # the keys that its commands set
+    stopping: tuple[float, int] | None = None  # resolve_db and max_seeds, if seeds were added until rows were decided
 
     @property
     def name(self) -> str:
@@ -77,7 +78,7 @@ class Study:
         if (stored := read_document(folder / STUDY_NAME)) is None:
             return None
         cells = [Cell(**cell | {"folder": _locate(folder, cell["folder"])}) for cell in stored["cells"]]
-        return cls(folder, cells, stored["typed"])
+        return cls(folder, cells, stored["typed"], tuple(stored.get("stopping") or ()) or None)
 
     @classmethod
     def open(cls, folders: Sequence[Path]) -> Self:
@@ -93,7 +94,8 @@ class Study:
     def joined(self, other: "Study") -> Self:
         """A run that is in both keeps its place, and takes the labels and the folder that `other` gives it."""
         cells = {cell.id: cell for cell in (*self.cells, *other.cells)}
-        return replace(self, cells=list(cells.values()), typed=list(dict.fromkeys((*self.typed, *other.typed))))
+        typed = list(dict.fromkeys((*self.typed, *other.typed)))
+        return replace(self, cells=list(cells.values()), typed=typed, stopping=other.stopping or self.stopping)
 
     def write(self) -> None:
         """Runs are listed by relative paths, so that a study can move together with them."""
@@ -103,7 +105,8 @@ class Study:
             asdict(cell) | {"folder": Path(os.path.relpath(cell.folder.resolve(), base)).as_posix()}
             for cell in self.cells
         ]
-        write_json(self.folder / STUDY_NAME, {"format_version": FORMAT_VERSION, "typed": self.typed, "cells": cells})
+        described = {"typed": self.typed, "stopping": self.stopping, "cells": cells}
+        write_json(self.folder / STUDY_NAME, {"format_version": FORMAT_VERSION, **described})
 
     def progress(self, cell: Cell) -> Progress:
         result = RunFolder(cell.folder).read_result()
