@@ -58,7 +58,8 @@ class SplitRule:
         if self.name in (FIT_CHECK, *SIA_SPLITS):
             train, val, test = [*train, *val, *test], [], []
         if not train:
-            raise DataError("The data holds only validation or test pairs, and none to train on.")
+            others = " Its usable pairs are all for validation or the test." if val or test else ""
+            raise DataError(f"The data has no usable pair to train on.{others}")
         if self.name == "standard":
             val = _without(val, test, "validation", "test", notes)
             train = _without(_without(train, test, "training", "test", notes), val, "training", "validation", notes)

@@ -82,6 +82,27 @@ LAYOUTS = {
             for row in rows(part, f"hazy/{part}/{{}}.bmp", f"GT/{part}/{{}}.tif", (1, 2))
         ],
     ),
+    "Dense-Haze on GitHub": (
+        "dense_haze",
+        numbered("Dense_Haze_NTIRE19/hazy/{:02}_hazy.png", "Dense_Haze_NTIRE19/ground/{:02}_GT.png", **NTIRE),
+    ),
+    "RW-Haze": ("folder", rows("train", "RW-Haze/{}_{}.jpg", "RW-Haze/{}.jpg", (1, 6, 11), (1, 5))),
+    "OTS_ALPHA": (
+        "reside_outdoor",
+        rows(
+            "train", "OTS_ALPHA/haze/OTS/{:04}_0.8_0.0{}.jpg", "OTS_ALPHA/clear/clear_images/{:04}.jpg", (1, 2), (4, 8)
+        ),
+    ),
+    "a subfolder on one side": ("folder", rows("train", "hazy/{}.png", "GT/day one/{}.png", (1, 2))),
+    "BasicSR": ("folder", split_folders("lq/{}.png", "hq/{}.png")),
+    "foggy": ("folder", split_folders("foggy/{:03}.png", "no_fog/{}.png")),
+    "haze-free": ("folder", split_folders("haze/{}_haze.png", "haze-free/{}_haze_free.png")),
+    "roles in subfolders": ("folder", rows("train", "hazy/{0}_hazy/1.png", "GT/{0}_GT/1.png", (1, 2))),
+    "flat lq and hq": ("folder", split_folders("{}_lq.png", "{}_hq.png")),
+    "flat, no separator": ("folder", rows("train", "hazy{}.png", "clear{}.png", (1, 10, 11))),
+    "folders, no separator": ("folder", rows("train", "hazy/hazy{}.png", "clear/clear{}.png", (1, 10, 11))),
+    "only hazy marked": ("folder", rows("train", "{}_foggy.png", "{}.png", (1, 10))),
+    "only clear marked": ("folder", rows("train", "{}.png", "{}_GT.png", (1, 10))),
     "a user's names": (
         "coal_mine",
         rows("train", "Hazy/巷道 (A) {}.PNG", "Ground Truth/巷道 (a) {}.webp", (1, 2))
@@ -93,7 +114,7 @@ LAYOUTS = {
 def write(layout, root="data"):
     for _, hazy, clear, scene in layout:
         save(Path(root, clear), photo(scene))
-        for stray in ("Thumbs.db", ".DS_Store", f"._{Path(hazy).name}"):
+        for stray in ("Thumbs.db", ".DS_Store", f"._{Path(hazy).name}", f"{Path(hazy).name}_Zone.Identifier"):
             save(Path(root, hazy), hazed(photo(scene))).with_name(stray).write_bytes(b"junk")
         if Path(clear).parent.name in ("clear", "gt"):
             save(Path(root, clear).parent.with_name("trans") / "1.png", photo("transmission"))
@@ -150,6 +171,38 @@ def test_folders_can_be_named_and_split_as_if_recognised(pairs):
     assert load("data=folder", "data.root=.", "data.hazy=dusty", f"data.clear={pairs}/GT").fingerprint() == expected
 
 
+@pytest.mark.parametrize("folder", ["{part}/{side}", "{part}{side}", "set/{side}_{part}"])
+def test_given_names_hold_in_every_part(folder):
+    for part in ("train", "test"):
+        hazy, clear = (folder.format(part=part, side=side) + "/{}.png" for side in "AB")
+        write(rows(part, hazy, clear, (1, 2, 3)))
+    found = load("data=folder", "data.root=data", "data.hazy=A", "data.clear=B")
+    assert [pair.name for pair in found.test] == [hazy.format(number) for number in (1, 2, 3)]
+    assert len(found.train) + len(found.val) == 3
+    shutil.rmtree(Path("data", clear).parent)
+    assert "has no clear image" in dehaze("audit", "data", "--hazy=A", "--clear=B", ok=False).out
+
+
+def test_other_folders_do_not_rival_the_usual_names():
+    write_pairs("data", 3)
+    for stray in ("foggy/0.png", "labels/0.png", "notes/1.png", "notes/1_1.png"):
+        save(f"data/{stray}", photo(stray))
+    survey = survey_folder(Location(Path("data")))
+    assert (len(survey.pairs), len(survey.strays), survey.faults) == (3, 4, [])
+
+
+def test_a_file_does_not_borrow_the_partner_of_a_shorter_name():
+    write([row for name in ("1", "1_1", "1_10") for row in rows("train", "hazy/{}.png", "GT/{}.png", (name,))])
+    Path("data/GT/1_1.png").unlink()
+    assert survey_folder(Location(Path("data"))).faults == [f"{Path('data/hazy/1_1.png')} has no clear image"]
+
+
+def test_data_without_a_usable_pair_is_not_said_to_hold_test_pairs():
+    save("data/hazy/a.png", photo(1))
+    save("data/GT/b.png", photo(1))
+    assert dehaze("audit", "data", "--json", ok=False).json["notes"] == ["The data has no usable pair to train on."]
+
+
 def test_the_sots_indoor_border_is_trimmed():
     clear = photo("room", (480, 640))
     save("data/gt/1400.png", clear)
@@ -161,7 +214,12 @@ def test_the_sots_indoor_border_is_trimmed():
 
 def test_linked_folders_are_followed_but_not_round_a_loop(pairs):
     Path("data").mkdir()
-    for name, target in (("hazy", pairs / "hazy"), ("GT", pairs / "GT"), ("again", Path("data").absolute())):
+    for name, target in (
+        ("hazy", pairs / "hazy"),
+        ("GT", pairs / "GT"),
+        ("again", Path("data").absolute()),
+        ("me", "me"),
+    ):
         Path("data", name).symlink_to(target, target_is_directory=True)
     assert len(survey_folder(Location(Path("data"))).pairs) == 6
 

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dehaze_lightning.data.folders.names import Role, file_role, fold, folder_role
+from dehaze_lightning.data.folders.names import (
+    ALL_ROLES,
+    FILE_ROLES,
+    FOLDER_ROLES,
+    Role,
+    Roles,
+    file_key,
+    file_role,
+    fold,
+    folder_role,
+    loose_key,
+)
 from dehaze_lightning.data.folders.public_sets import PUBLIC_SETS, recognise
-from dehaze_lightning.errors import ConfigError, DataError
-from dehaze_lightning.images.files import find_images, is_image_name, walk
+from dehaze_lightning.errors import DataError
+from dehaze_lightning.images.files import is_image_name, walk
 from dehaze_lightning.terminal import listing
 
 
@@ -17,6 +28,10 @@ from dehaze_lightning.terminal import listing
 class Side:
     folder: Path
     images: list[Path]
+
+    @classmethod
+    def missing(cls, parent: Path) -> "Side":
+        return cls(parent / "(missing)", [])
 
 
 @dataclass(frozen=True)
@@ -46,29 +61,25 @@ class Subset:
         return f"{hazy}/ (one flat folder)" if hazy == clear else f"{hazy}/ + {clear}/"
 
 
-def given_subset(hazy: Path, clear: Path) -> Subset:
-    """The two folders that the user named."""
-    sides = [Side(folder, find_images(_existing(folder))) for folder in (hazy, clear)]
-    for side in sides:
-        if not side.images:
-            raise DataError(f"{side.folder} holds no images.")
-    if hazy.samefile(clear):
-        raise ConfigError(f"The hazy and clear folders are the same. For a flat folder, give {hazy} as the root.")
-    return Subset(hazy, sides[0], sides[1])
-
-
 def find_subsets(root: Path, wanted: str | None) -> tuple[list[Subset], list[Path]]:
     """The subsets under `root` of one set (`wanted`, if given), and the files that belong to no subset."""
-    tree = dict(walk(_existing(root)))
+    tree = dict(walk(existing_folder(root)))
     images = {folder: [folder / name for name in names if is_image_name(name)] for folder, names in tree.items()}
-    subsets = _partner_folders(root, images)
-    claimed = {image.parent for subset in subsets for image in subset.hazy.images + subset.clear.images}
-    for folder in [folder for folder in images if folder not in claimed]:
-        if flat := _flat_folder(root, folder, images[folder]):
-            subsets.append(flat)
-            claimed.add(folder)
+    subsets: list[Subset] = []
+
+    def claim(found: list[Subset]) -> None:
+        subsets.extend(found)
+        for folder in {image.parent for subset in found for image in subset.hazy.images + subset.clear.images}:
+            images.pop(folder, None)
+
+    for folder_roles, file_roles in ((FOLDER_ROLES, FILE_ROLES), (ALL_ROLES, ALL_ROLES)):
+        settled = {subset.hazy.folder.parent for subset in subsets}  # a labels/ beside hazy/ and GT/ is not data
+        claim(_partner_folders(root, images, folder_roles, settled))
+        claim([flat for folder, files in images.items() if (flat := _flat_folder(root, folder, files, file_roles))])
+    if not subsets:
+        claim([flat for folder, files in images.items() if (flat := _half_marked_folder(root, folder, files))])
     # A lone `hazy` or `GT` is kept, so that its files are reported as unpaired.
-    subsets += _lone_folders(root, {folder: files for folder, files in images.items() if folder not in claimed})
+    subsets += _lone_folders(root, images)
     if not any(subset.hazy.images and subset.clear.images for subset in subsets):
         raise DataError(
             f"No hazy and clear pairs found under {root}. It needs two folders side by side, such as hazy/ and GT/, "
@@ -76,21 +87,20 @@ def find_subsets(root: Path, wanted: str | None) -> tuple[list[Subset], list[Pat
             "data.hazy and data.clear for train, --hazy and --clear for eval and audit."
         )
     strays = [
-        folder / name
-        for folder, names in tree.items()
-        for name in names
-        if folder not in claimed or not is_image_name(name)
+        folder / name for folder, names in tree.items() for name in names if folder in images or not is_image_name(name)
     ]
     return _of_one_set(root, subsets, wanted), strays
 
 
-def _existing(folder: Path) -> Path:
+def existing_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
     return folder
 
 
-def _role_folders(root: Path, images: dict[Path, list[Path]]) -> dict[tuple[Path, str], dict[Role, list[Side]]]:
+def _role_folders(
+    root: Path, images: dict[Path, list[Path]], roles: Roles
+) -> dict[tuple[Path, str], dict[Role, list[Side]]]:
     """Folders whose names give a role, keyed by their parent and the rest of their name."""
     below: dict[Path, list[Path]] = defaultdict(list)
     for folder, files in images.items():
@@ -98,15 +108,15 @@ def _role_folders(root: Path, images: dict[Path, list[Path]]) -> dict[tuple[Path
             below[holder] += files
     groups: dict[tuple[Path, str], dict[Role, list[Side]]] = defaultdict(lambda: {"hazy": [], "clear": []})
     for folder, files in below.items():
-        if files and (role := folder_role(folder.name)):
+        if files and (role := folder_role(folder.name, roles)):
             groups[folder.parent, role[1]][role[0]].append(Side(folder, files))
     return groups
 
 
-def _partner_folders(root: Path, images: dict[Path, list[Path]]) -> list[Subset]:
+def _partner_folders(root: Path, images: dict[Path, list[Path]], roles: Roles, settled: set[Path]) -> list[Subset]:
     subsets = []
-    for sides in _role_folders(root, images).values():
-        if not (sides["hazy"] and sides["clear"]):
+    for (parent, _), sides in _role_folders(root, images, roles).items():
+        if parent in settled or not (sides["hazy"] and sides["clear"]):
             continue
         for role, rivals in sides.items():
             if len(rivals) > 1:
@@ -118,12 +128,36 @@ def _partner_folders(root: Path, images: dict[Path, list[Path]]) -> list[Subset]
     return subsets
 
 
-def _flat_folder(root: Path, folder: Path, files: list[Path]) -> Subset | None:
-    roles = {file: file_role(file.stem) for file in files}
-    if not {"hazy", "clear"} <= set(roles.values()):
+def _flat_folder(root: Path, folder: Path, files: list[Path], roles: Roles) -> Subset | None:
+    """A folder in which both sides are marked by name, as in `01_hazy.png` and `01_GT.png`."""
+    found = {file: file_role(file.stem, roles) for file in files}
+    if not {"hazy", "clear"} <= set(found.values()):
         return None
-    hazy, others = [file for file in files if roles[file] == "hazy"], [file for file in files if roles[file] != "hazy"]
-    return Subset(root, Side(folder, hazy), Side(folder, others))
+    return _divided(root, folder, files, {file for file in files if found[file] == "hazy"})
+
+
+def _half_marked_folder(root: Path, folder: Path, files: list[Path]) -> Subset | None:
+    """A folder in which one side has plain names: `1.jpg` beside `1_hazy.jpg`, `1_GT.jpg` or RW-Haze's `1_3.jpg`."""
+    if folder != root and folder_role(folder.name) in (("hazy", ""), ("clear", "")):
+        return None
+    roles = {file: file_role(file.stem, ALL_ROLES) for file in files}
+    keys = {file: loose_key(file.stem) for file in files}
+    plain = {keys[file] for file in files if roles[file] is None}
+    marked = {file for file in files if roles[file] and keys[file] in plain}
+    fields = {file: file_key(file.stem) for file in files}
+    names = set(fields.values())
+    versions = {file for file, key in fields.items() if any(key[:length] in names for length in range(1, len(key)))}
+    # A few such names turn up by chance in any folder of photographs, so a third of the files must have them.
+    if marked and 3 * len(marked) >= len(files):
+        if any(roles[file] == "clear" for file in marked):
+            return _divided(root, folder, files, {file for file in files if roles[file] != "clear"})
+        return _divided(root, folder, files, {file for file in files if roles[file] == "hazy"})
+    return _divided(root, folder, files, versions) if versions and 3 * len(versions) >= len(files) else None
+
+
+def _divided(root: Path, folder: Path, files: list[Path], hazy: set[Path]) -> Subset:
+    others = [file for file in files if file not in hazy]
+    return Subset(root, Side(folder, [file for file in files if file in hazy]), Side(folder, others))
 
 
 def _lone_folders(root: Path, images: dict[Path, list[Path]]) -> list[Subset]:
@@ -131,7 +165,7 @@ def _lone_folders(root: Path, images: dict[Path, list[Path]]) -> list[Subset]:
     for folder, files in images.items():
         role = folder_role(folder.name)
         if files and folder != root and role and not role[1]:
-            side, nothing = Side(folder, files), Side(folder.parent / "(missing)", [])
+            side, nothing = Side(folder, files), Side.missing(folder.parent)
             subsets.append(Subset(root, side, nothing) if role[0] == "hazy" else Subset(root, nothing, side))
     return subsets
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dehaze_lightning.data.folders.layouts import Subset, find_subsets, given_subset
+from dehaze_lightning.data.folders.layouts import Subset, find_subsets
+from dehaze_lightning.data.folders.named_folders import named_subsets
 from dehaze_lightning.data.folders.names import folder_part
 from dehaze_lightning.data.folders.pairing import match_files
 from dehaze_lightning.data.folders.public_sets import BORDER, BORDERED_SIZE, PUBLIC_SETS, TRIMMED_SIZE, PublicSet
@@ -65,7 +66,7 @@ class Location:
         root = self.root or Path()
         strays: list[Path] = []
         if self.hazy and self.clear:
-            subsets = [given_subset(root / self.hazy, root / self.clear)]
+            subsets = named_subsets(self.root, self.hazy, self.clear)
         else:
             subsets, strays = find_subsets(root, self.public_set)
         if self.test_part:
