@@ -1,9 +1,9 @@
 # @package _global_
 # gUNet-T (Song et al.).
 defaults:
+  - gunet_s
+  - _self_
   - override /recipe: gunet
 
 model:
-  _target_: dehaze_lightning.networks.gunet.GUNet
-  width: 24
   depth: 2

@@ -10,3 +10,6 @@ model:
   width: 32
   depth: 2
   window: 8
+  # These follow the attention and conv groups, so that instantiate(cfg.model) builds the whole network.
+  first_conv: ${oc.select:conv.first_conv,{}}
+  shallow_attention: ${oc.select:attention.shallow_attention,{}}

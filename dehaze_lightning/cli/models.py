@@ -29,9 +29,10 @@ def _describe(name: str) -> dict[str, Any]:
     from dehaze_lightning.config.composing import compose_config
     from dehaze_lightning.config.specs import build
     from dehaze_lightning.networks.cost import count_parameters, remembered_macs
+    from dehaze_lightning.networks.parts import without_parts
 
     config = compose_config([f"model={name}"])
-    spec = config["model"] | config["attention"] | config["conv"]
+    spec = without_parts(config) | config["attention"] | config["conv"]
     network = build(spec, "model")
     defaults = {group: config["choices"][group] for group in _GROUPS}
     return {"name": name, "parameters": count_parameters(network), "macs": remembered_macs(network, spec), **defaults}

@@ -19,7 +19,7 @@ def build_part(factory: PartFactory | None, *args: Any, **kwargs: Any) -> nn.Mod
     seed = int(torch.randint(2**62, (), device="cpu"))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return nn.Identity() if factory is None else factory(*args, **kwargs)
+        return factory(*args, **kwargs) if factory else nn.Identity()  # a config's link to no part is {}
 
 
 def zeroed(layer: Layer) -> Layer:

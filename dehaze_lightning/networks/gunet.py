@@ -40,7 +40,7 @@ class GUNet(UShape):
         *,
         width: int,
         depth: int,
-        first_conv: PartFactory = StandardConv,
+        first_conv: PartFactory | None = None,
         block_attention: PartFactory | None = None,
         fusion_attention: PartFactory | None = None,
     ) -> None:
@@ -63,7 +63,7 @@ class GUNet(UShape):
 
         super().__init__(
             width,
-            first_conv=build_part(first_conv, 3, width),
+            first_conv=build_part(first_conv or StandardConv, 3, width),
             levels=[level(scale) for scale in SCALES],
             bottleneck=stage(BOTTLENECK_SCALE, 2 * depth),
         )

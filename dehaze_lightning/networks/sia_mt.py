@@ -40,7 +40,7 @@ class SIAMT(UShape):
         width: int,
         depth: int,
         window: int = 8,
-        first_conv: PartFactory = StandardConv,
+        first_conv: PartFactory | None = None,
         shallow_attention: PartFactory | None = None,
     ) -> None:
         check_positive(width=width, depth=depth, window=window)
@@ -61,7 +61,7 @@ class SIAMT(UShape):
 
         super().__init__(
             width,
-            first_conv=build_part(first_conv, 3, width),
+            first_conv=build_part(first_conv or StandardConv, 3, width),
             levels=[level(scale) for scale in SCALES],
             bottleneck=encoder(BOTTLENECK_SCALE),
         )

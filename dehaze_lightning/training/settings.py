@@ -21,6 +21,7 @@ from dehaze_lightning.config.specs import Spec, flatten, unknown_arguments
 from dehaze_lightning.data.module import DataSettings
 from dehaze_lightning.errors import ConfigError, unknown_setting
 from dehaze_lightning.inference.weights import BUILT_IN
+from dehaze_lightning.networks.parts import without_parts
 
 DATA_PATH_KEYS = ("root", "hazy", "clear", "test_root", "test_part", "depth", "unpaired")
 _PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
@@ -150,7 +151,7 @@ class Settings(_Section):
         start = config.get("init_from")
         start = start if start is None or start in BUILT_IN else _absolute(config, "init_from")
         try:
-            return cls.model_validate({**config, "data": data, "init_from": start})
+            return cls.model_validate({**config, "model": without_parts(config), "data": data, "init_from": start})
         except ValidationError as error:
             raise ConfigError(_explain(error)) from None
 
