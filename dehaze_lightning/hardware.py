@@ -1,17 +1,23 @@
 """Which device to use, and what it does fastest."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 import platform
 from functools import cache
-
-import torch
+from typing import TYPE_CHECKING
 
 from dehaze_lightning.errors import ConfigError
+
+if TYPE_CHECKING:  # the command line sets up the allocator before it knows whether it will need torch
+    import torch
 
 
 def pick_device(name: str) -> torch.device:
     """`name` is `auto`, `cpu`, `gpu`, `cuda` or `mps`."""
+    import torch
+
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     wanted = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(name, [name])
     for kind in wanted:
@@ -23,6 +29,8 @@ def pick_device(name: str) -> torch.device:
 
 def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is several times slower than fp32."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
@@ -53,6 +61,8 @@ def usable_cores() -> int:
 
 
 def describe_hardware(device: torch.device) -> dict[str, object]:
+    import torch
+
     return {
         "system": platform.platform(),
         "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),

@@ -12,6 +12,7 @@ from dehaze_lightning.cli.report import report, workspace
 from dehaze_lightning.cli.synth import synth
 from dehaze_lightning.cli.train import train
 from dehaze_lightning.errors import exit_on_user_errors
+from dehaze_lightning.hardware import keep_freed_memory
 from dehaze_lightning.images.limits import limit_decoder
 
 app = typer.Typer(
@@ -36,5 +37,6 @@ app.command()(match)
 
 def main() -> None:
     limit_decoder()
+    keep_freed_memory()
     with exit_on_user_errors():
         app(prog_name="dehaze")

@@ -13,6 +13,7 @@ from dehaze_lightning.cli.options import (
     Fast,
     HazyDir,
     Json,
+    SelfEnsemble,
     SetName,
     Tile,
     Trust,
@@ -43,7 +44,9 @@ def evaluate(
     skip_faulty: Annotated[bool, typer.Option("--skip-faulty", help="Leave out faulty files, naming them.")] = False,
     csv: Annotated[Path | None, typer.Option(help="Also write each image's scores to this new file.")] = None,
     tile: Tile = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Never tile a large image, whatever memory it takes.")] = False,
     fast: Fast = False,
+    self_ensemble: SelfEnsemble = False,
     device: Device = "auto",
     trust: Trust = None,
     as_json: Json = False,
@@ -55,13 +58,19 @@ def evaluate(
     from dehaze_lightning.inference import evaluation
     from dehaze_lightning.inference.no_reference import measure_haze
     from dehaze_lightning.inference.outputs import StoredOutputs
+    from dehaze_lightning.inference.restoring import ModelOutputs
+    from dehaze_lightning.inference.trained_on import trained_on, training_notes
     from dehaze_lightning.metrics.protocols import find_protocol
-    from dehaze_lightning.terminal import counted, listing, say
+    from dehaze_lightning.terminal import listing, say
 
     if csv is not None and csv.exists():
         raise DehazeError(f"{csv} exists. Choose another name for --csv.")
     if (model is None) == (outputs is None) or (no_reference and (model is None or data_dir is None)):
         raise DehazeError("Give either --model or --outputs. --no-reference needs --model and DATA_DIR.")
+    if whole and (tile or fast):
+        raise DehazeError("--whole cannot be used with --tile or --fast.")
+    if (whole or self_ensemble) and (outputs or no_reference):
+        raise DehazeError("--whole and --self-ensemble are for a model on pairs, not for --outputs or --no-reference.")
     scoring, subject = find_protocol(protocol), model or str(outputs)
     dehazer = load(model or "identity", device=device, trust=trust or (), fast=fast, tile=tile)
     notes: list[str] = []
@@ -70,16 +79,16 @@ def evaluate(
     else:
         location = Location(data_dir, hazy, clear, public_set=set_name)
         pairs, part, notes = pairs_to_score(location, split.value, skip_faulty=skip_faulty)
-        if model and (seen := evaluation.count_trained_on(model, pairs)):
-            notes.append(f"The model was trained on {seen} of these {counted(len(pairs), 'pair')}: this is not a test.")
+        if model:
+            notes += training_notes(trained_on(model, pairs), pairs)
         if notes:
             say(listing(notes))
+        if whole:
+            evaluation.check_sizes(pairs)
+        restore: evaluation.Restorer = ModelOutputs(dehazer, whole=whole, self_ensemble=self_ensemble)
         if outputs:
-            scores = evaluation.evaluate(StoredOutputs(outputs.expanduser(), pairs), pairs, scoring)
-        else:
-            if not (made := evaluation.manner(dehazer)):
-                evaluation.check_sizes(pairs)
-            scores = evaluation.evaluate(evaluation.restorer(dehazer), pairs, scoring, made=made)
+            restore = StoredOutputs(outputs.expanduser(), pairs)
+        scores = evaluation.evaluate(restore, pairs, scoring)
     if csv is not None:
         scores.write_csv(csv)
     if as_json:

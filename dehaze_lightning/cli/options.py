@@ -21,6 +21,9 @@ SetName = Annotated[str | None, typer.Option("--set", help="Read the folder as t
 Model = Annotated[str, typer.Option(help="A run folder, a weights file, starter, dcp or identity.")]
 Fast = Annotated[bool, typer.Option("--fast", help="Run the network at low resolution.")]
 Tile = Annotated[int | None, typer.Option(metavar="PIXELS", help="Dehaze in tiles of at most this side.")]
+SelfEnsemble = Annotated[
+    bool, typer.Option("--self-ensemble", help="Average the outputs for an image's eight flips and turns.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 Trust = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGE", help="Let the model use network classes from this package.")

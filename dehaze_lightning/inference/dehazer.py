@@ -1,8 +1,11 @@
 """A trained network as a function from image to image."""
 
 import math
+from contextlib import suppress
+from copy import deepcopy
 from functools import cached_property
-from typing import Literal
+from itertools import product
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,9 +15,10 @@ from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.images.limits import check_size
 from dehaze_lightning.images.pixels import UINT8, check_range, to_image, to_tensor
+from dehaze_lightning.inference.any_size import in_eval_mode
 from dehaze_lightning.inference.engine import Engine, check_finite
 from dehaze_lightning.inference.fields import fit_field, paint, preview, without_bars
-from dehaze_lightning.inference.tiling import SMALLEST_TILE, bytes_per_pixel, dehaze_in_tiles
+from dehaze_lightning.inference.tiling import SMALLEST_TILE, Runner, bytes_per_pixel, dehaze_in_tiles, spans
 from dehaze_lightning.layers.capabilities import capabilities_of
 
 _CPU_BUDGET = 1.6e9  # bytes of feature maps
@@ -24,6 +28,9 @@ _ALWAYS_WHOLE = 400_000  # pixels
 class Dehazer:
     """Call it on images. `fast` runs the network at low resolution. `tile` is a side in pixels; by default images
     are tiled only if they would not fit in memory.
+
+    The network stays the caller's: it keeps its device, memory layout and train or eval mode. If it is on another
+    device, a copy of it is used.
     """
 
     def __init__(
@@ -38,9 +45,10 @@ class Dehazer:
         if tile is not None and tile < SMALLEST_TILE:
             raise ConfigError(f"A tile must be at least {SMALLEST_TILE} pixels a side.")
         self.device, self.fast, self.tile = pick_device(device), fast, tile
-        self.network = network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.network: Any = _on_device(network, self.device)
         self.capabilities = capabilities_of(network)
         self.engine = Engine(self.network, self.device, compile=compile)
+        self._tried_tiles: set[tuple[int, ...]] = set()
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """Dehaze an RGB array, height x width x 3: uint8, uint16, or float in [0, 1]. Shape and dtype are kept."""
@@ -55,9 +63,20 @@ class Dehazer:
         def run(hazy: Tensor) -> Tensor:
             return self.engine.quickly(hazy, eight_bit=image.dtype == UINT8)
 
-        if (tile := self._tile_side(*image.shape[:2])) is None:
+        if (tile := self.tile_side(*image.shape[:2])) is None:
             return to_image(run(to_tensor(image, self.device)[None])[0], image.dtype)
-        return dehaze_in_tiles(run, image, tile, share_context=self.capabilities.shares_context)
+        return self.in_tiles(run, image, tile, image.dtype)
+
+    def in_tiles(self, run: Runner, image: np.ndarray, tile: int, dtype: np.dtype) -> np.ndarray:
+        share_context = self.capabilities.shares_context
+        if share_context and not type(self.network).__module__.startswith("dehaze_lightning."):
+            # A user's network may fail on a tile's size and be called again with padding. That must not happen while
+            # tiles share statistics, which are matched by their order, so each size is tried first.
+            sides = ({span.stop - span.start for span in spans(length, tile)} for length in image.shape[:2])
+            for height, width in set(product(*sides)) - self._tried_tiles:
+                run(to_tensor(image[:height, :width])[None])
+                self._tried_tiles.add((height, width))
+        return dehaze_in_tiles(run, image, tile, share_context=share_context, dtype=dtype)
 
     def run(self, hazy: Tensor) -> Tensor:
         """Dehaze a batch, (batch, 3, height, width) in [0, 1], whole and in fp32. The result is on `self.device`,
@@ -74,17 +93,30 @@ class Dehazer:
         """The network's effect on a preview."""
         small = small.to(self.device)
         if self.capabilities.predicts_field:
-            return check_finite(self.network.field(without_bars(small)))
+            with in_eval_mode(self.network):
+                return check_finite(self.network.field(without_bars(small)))
         return fit_field(small, self.engine.quickly(small, eight_bit=True).clamp(0, 1))
 
-    def _tile_side(self, height: int, width: int) -> int | None:
+    def tile_side(self, height: int, width: int, *, room: float = 1) -> int | None:
+        """Nothing if the image can be dehazed whole. On a CPU, it may take `room` times the usual memory for that."""
         if self.tile is not None or height * width <= _ALWAYS_WHOLE:
             return self.tile
-        budget = torch.cuda.mem_get_info(self.device)[1] / 2 if self.device.type == "cuda" else _CPU_BUDGET
-        room = budget / self._bytes_per_pixel
+        if self.device.type == "cuda":
+            budget, room = torch.cuda.mem_get_info(self.device)[1] / 2, 1
+        else:
+            budget = _CPU_BUDGET
+        fitting = budget / self._bytes_per_pixel
         # Half, because the image, its result and the gaps that earlier tiles left lie beside each tile.
-        return None if height * width <= room else max(SMALLEST_TILE, math.isqrt(int(room / 2)))
+        return None if height * width <= room * fitting else max(SMALLEST_TILE, math.isqrt(int(fitting / 2)))
 
     @cached_property
     def _bytes_per_pixel(self) -> float:
         return bytes_per_pixel(self.network, self.engine.exactly)
+
+
+def _on_device(network: nn.Module, device: torch.device) -> nn.Module:
+    if all(tensor.device.type == device.type for tensor in (*network.parameters(), *network.buffers())):
+        return network
+    with suppress(RuntimeError, TypeError):  # a network that cannot be copied has to move itself
+        network = deepcopy(network)
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

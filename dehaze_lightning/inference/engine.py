@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dehaze_lightning.errors import WeightsError
-from dehaze_lightning.hardware import has_native_bf16, keep_freed_memory
+from dehaze_lightning.hardware import has_native_bf16
 from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.any_size import check_shape as check_shape
 from dehaze_lightning.speed.compiling import can_compile, compiled_for, repays_compiling, traffic
@@ -24,7 +24,6 @@ class Engine:
         self.is_compiled = self._may_compile and compile is True
         self._narrows: bool | None = None if has_native_bf16(device) else False
         self._traffic = self._calls = self._calls_ahead = 0
-        keep_freed_memory()
 
     def expect(self, images: int) -> None:
         """Knowing how much work is coming lets compiling start early."""

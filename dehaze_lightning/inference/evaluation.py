@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -16,14 +16,16 @@ from torch import Tensor
 from dehaze_lightning.data.cache import LatestPair
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.pixels import FLOAT32, to_depth, to_image, to_tensor
+from dehaze_lightning.images.pixels import to_image
 from dehaze_lightning.images.sheets import Picture
 from dehaze_lightning.inference.dehazer import Dehazer
+from dehaze_lightning.inference.restoring import ModelOutputs
 from dehaze_lightning.metrics.appearance import ciede2000, haze_level
 from dehaze_lightning.metrics.measures import EXTRA_MEASURES, Measure, beside, measures_of
 from dehaze_lightning.metrics.own_metrics import check_metrics, describe_metrics, image_values
 from dehaze_lightning.metrics.protocols import Protocol, Scores, find_protocol
-from dehaze_lightning.storage import csv_text, read_document, write_text
+from dehaze_lightning.metrics.strips import as_floats, as_pixels, row_spans
+from dehaze_lightning.storage import csv_text, write_text
 from dehaze_lightning.terminal import counted, with_progress
 
 if TYPE_CHECKING:
@@ -74,25 +76,19 @@ class Evaluation:
 
 
 def check_sizes(pairs: Sequence[Pair]) -> None:
+    """Refuse pairs that are too large to be dehazed whole."""
     for pair in pairs:
         height, width = pair.size
         if height * width > _WHOLE_MEGAPIXELS * 10**6:
             raise DataError(
                 f"{pair.name}: {width}x{height} is over the limit of {_WHOLE_MEGAPIXELS} megapixels for scoring a "
-                "whole image. Use data.tiles in training, or --tile in eval."
+                "whole image. Use data.tiles in training, or leave out --whole in eval."
             )
 
 
-def manner(dehazer: Dehazer) -> str:
-    """What the protocol's name gains if images are not dehazed whole."""
-    return "+fast" if dehazer.fast else f"+tiled{dehazer.tile}" if dehazer.tile else ""
-
-
-def restorer(dehazer: Dehazer) -> Restorer:
-    """Always in fp32, and whole unless the dehazer was told otherwise."""
-    if manner(dehazer):
-        return lambda _, hazy: to_tensor(dehazer(to_depth(hazy, FLOAT32))).to(dehazer.device)
-    return lambda _, hazy: dehazer.run(to_tensor(hazy)[None])[0]
+def restorer(dehazer: Dehazer) -> ModelOutputs:
+    """The outputs that training's final scores and `eval` both use by default."""
+    return ModelOutputs(dehazer)
 
 
 def evaluate(
@@ -101,37 +97,40 @@ def evaluate(
     protocol: Protocol,
     *,
     pictures: int = 0,
-    made: str = "",
     metrics: Mapping[str, Metric] | None = None,
 ) -> Evaluation:
     """Score each output and each hazy input alone, with the usual measures and with each of `metrics`."""
     check_metrics(metrics := metrics or {})
     names, scenes = [pair.name for pair in pairs], [pair.scene for pair in pairs]
-    evaluation = Evaluation(protocol.name + made, names, [], [], [], scenes, describe_metrics(metrics))
+    evaluation = Evaluation(protocol.name, names, [], [], [], scenes, describe_metrics(metrics))
     pictured = {index * len(pairs) // pictures for index in range(pictures)}
     read = LatestPair()
     for index, pair in enumerate(with_progress(pairs, "Scoring", len(pairs))):
         images = pair.whole(read)
         output = restore(pair, images[0])
-        hazy, clear = (to_tensor(image).to(output.device) for image in images)
+        hazy, clear = (as_pixels(image, output.device) for image in images)
         before, after = (protocol.score(image, clear) for image in (hazy, output))
         with ThreadPoolExecutor(2) as pool:  # CIEDE2000 is most of a small model's time, and uses one core
-            looks = list(pool.map(_appearance, [protocol.prepare(image)[0] for image in (hazy, output)], [clear] * 2))
-        for look, image in zip(looks, (hazy, output), strict=True) if metrics else ():
-            look |= image_values(metrics, protocol.prepare(image)[0], protocol.prepare(clear)[0])
-        evaluation.hazy.append(before._asdict() | looks[0])
-        evaluation.dehazed.append(after._asdict() | looks[1])
+            looks = list(pool.map(_appearance, (hazy, output), [clear] * 2, [protocol] * 2))
+        evaluation.hazy.append(before._asdict() | looks[0] | image_values(metrics, hazy, clear, protocol.prepare))
+        evaluation.dehazed.append(after._asdict() | looks[1] | image_values(metrics, output, clear, protocol.prepare))
         if index in pictured:
             evaluation.pictures.append(before_and_after(pair.name, hazy, output, clear, before, after))
-    return evaluation
+        del images, hazy, output, clear  # or they would lie in memory beside the next pair's
+    return replace(evaluation, protocol=protocol.name + (restore.made if isinstance(restore, ModelOutputs) else ""))
 
 
-def _appearance(image: Tensor, clear: Tensor) -> Measures:
-    return {"ciede2000": ciede2000(image, clear), "haze": haze_level(image)}
+def _appearance(image: Tensor, clear: Tensor, protocol: Protocol) -> Measures:
+    return {"ciede2000": ciede2000(image, clear, protocol.prepare), "haze": haze_level(image, protocol.prepare)}
+
+
+def eight_bit(pixels: Tensor) -> np.ndarray:
+    """The picture of a tensor that is scored."""
+    return np.concatenate([to_image(as_floats(pixels[:, span])[0]) for span in row_spans(pixels)])
 
 
 def before_and_after(name: str, hazy: Tensor, output: Tensor, clear: Tensor, before: Scores, after: Scores) -> Picture:
-    images = {"hazy": to_image(hazy), "dehazed": to_image(output), "clear": to_image(clear)}
+    images = {"hazy": eight_bit(hazy), "dehazed": eight_bit(output), "clear": eight_bit(clear)}
     captions = {"hazy": f"hazy, {before.psnr:.2f} dB", "dehazed": f"dehazed, {after.psnr:.2f} dB", "clear": "clear"}
     return Picture.of(name, images, guide="clear", captions=captions)
 
@@ -152,12 +151,3 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
         f"  hazy input  {line(hazy)}\n"
         f"  protocol    {name}: {method}; mean of {counted(summary['count'], 'image')}"
     ) + (f"\n  no mean     {undefined}: infinite or not a number for some images" if undefined else "")
-
-
-def count_trained_on(model: str, pairs: Sequence[Pair]) -> int:
-    """How many of `pairs` a model was trained on, if it still lies in its run folder."""
-    path = Path(model).expanduser()
-    folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent if path.is_file() else path
-    split = read_document(folder / "split.json") or {"train": []}
-    trained = {entry["content"] for entry in split["train"]}
-    return sum(pair.content in trained for pair in pairs)

@@ -8,9 +8,10 @@ import numpy as np
 from dehaze_lightning.images.files import read_image
 from dehaze_lightning.images.video import Video
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.inference.evaluation import Evaluation, manner
+from dehaze_lightning.inference.evaluation import Evaluation
 from dehaze_lightning.inference.fields import preview
 from dehaze_lightning.inference.jobs import gather, is_video
+from dehaze_lightning.inference.restoring import manner
 from dehaze_lightning.metrics.appearance import haze_level
 from dehaze_lightning.terminal import with_progress
 

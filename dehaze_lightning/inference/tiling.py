@@ -101,7 +101,10 @@ def _combined(parts: list[tuple[slice | None, Tensor, int]]) -> Tensor:
     return totals / weights
 
 
-def dehaze_in_tiles(run: Runner, image: np.ndarray, tile: int, *, share_context: bool) -> np.ndarray:
+def dehaze_in_tiles(
+    run: Runner, image: np.ndarray, tile: int, *, share_context: bool, dtype: np.dtype | None = None
+) -> np.ndarray:
+    """The result has the image's own type, unless `dtype` is given."""
     grid = list(product(*(spans(length, tile) for length in image.shape[:2])))
 
     def outputs(sources: Callable[[tuple[Span, Span]], Source] | None) -> Iterator[Tensor]:
@@ -116,11 +119,11 @@ def dehaze_in_tiles(run: Runner, image: np.ndarray, tile: int, *, share_context:
     if context:
         for _ in outputs(context.gathering):
             pass
-    result = np.zeros(image.shape, image.dtype)
+    result = np.zeros(image.shape, image.dtype if dtype is None else dtype)
     for (rows, columns), output in zip(grid, outputs(context.serving if context else None), strict=True):
         window = result[rows.pixels, columns.pixels]
         share = rows.fade_in()[:, None] * columns.fade_in()
-        window[:] = to_image(to_tensor(window).lerp(output.cpu().clamp(0, 1), share), image.dtype)
+        window[:] = to_image(to_tensor(window).lerp(output.cpu().clamp(0, 1), share), result.dtype)
     return result
 
 

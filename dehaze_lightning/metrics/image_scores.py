@@ -37,10 +37,8 @@ class ImageScores(Metric):
         self.rows.append(torch.tensor(rows, device=self.device))
 
     def _row(self, output: Tensor, clear: Tensor) -> list[float]:
-        row = list(self.protocol.score(output, clear))
-        if self.metrics:
-            row += image_values(self.metrics, *(self.protocol.prepare(each)[0] for each in (output, clear))).values()
-        return row
+        extra = image_values(self.metrics, output, clear, self.protocol.prepare)
+        return [*self.protocol.score(output, clear), *extra.values()]
 
     def compute(self) -> Tensor:
         """One row an image, in the order of their indices, with a column for each of `names`."""

@@ -14,6 +14,8 @@ from torch import Tensor
 from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.errors import ConfigError, DehazeError, explain
 from dehaze_lightning.metrics.measures import EXTRA_MEASURES, MEASURES, Measure
+from dehaze_lightning.metrics.strips import Prepare, as_floats
+from dehaze_lightning.storage import weights_digest
 
 if TYPE_CHECKING:  # torchmetrics takes seconds to import, and most scoring needs none of it
     from torchmetrics import Metric
@@ -24,6 +26,7 @@ _TAKEN_NAMES = {
     *(EXTRA_MEASURES, "undefined", "count", "protocol", "fingerprint", "notes", "split", "model"),
     *("image", "images", "scene", "loss", "step", "before_after", "per_image"),
 }
+_MARK = "_dehaze_lightning_mark"
 _TRIAL_SIDE = 192  # MS-SSIM, NIQE and the like refuse smaller images
 
 
@@ -38,10 +41,30 @@ def build_metrics(config: Mapping[str, Spec | None]) -> dict[str, Metric]:
                 raise ConfigError(f"metrics.{name} must hold a _target_ that names a torchmetrics Metric.")
             metrics[name] = build(dict(spec), f"metrics.{name}")
     check_metrics(metrics)
-    if metrics:
-        clear = torch.rand(3, _TRIAL_SIDE, _TRIAL_SIDE, generator=torch.Generator().manual_seed(0))
-        image_values(metrics, 0.8 * clear + 0.1, clear)
+    metric_marks(metrics)
     return metrics
+
+
+def trial_image() -> Tensor:
+    return torch.rand(3, _TRIAL_SIDE, _TRIAL_SIDE, generator=torch.Generator().manual_seed(0))
+
+
+def metric_marks(metrics: Mapping[str, Metric]) -> list[str]:
+    """Text for each metric that changes with its class, settings or weights, or with what it gives for a fixed image.
+
+    Each metric is tried once, so it must not be changed afterwards.
+    """
+    for name, metric in metrics.items():
+        if _MARK not in vars(metric):
+            value = image_values({name: metric}, 0.8 * trial_image() + 0.1, trial_image())[name]
+            settings = {
+                key: each
+                for key, each in vars(metric).items()
+                if isinstance(each, str | int | float | tuple) and not key.startswith("_")
+            }
+            weights = weights_digest({key: each.float().cpu() for key, each in metric.state_dict().items()})
+            vars(metric)[_MARK] = f"{type(metric).__module__}.{type(metric).__qualname__} {settings} {weights} {value}"
+    return [f"{name} {vars(metric)[_MARK]}" for name, metric in metrics.items()]
 
 
 def check_metrics(metrics: Mapping[str, Metric]) -> None:
@@ -76,7 +99,9 @@ def needs_clear(metric: Metric) -> bool:
     return len(required) != 1 or required[0].kind == required[0].VAR_POSITIONAL or "target" in parameters
 
 
-def image_values(metrics: Mapping[str, Metric], output: Tensor, clear: Tensor | None) -> dict[str, float]:
+def image_values(
+    metrics: Mapping[str, Metric], output: Tensor, clear: Tensor | None, prepare: Prepare = as_floats
+) -> dict[str, float]:
     """Score one image, (3, height, width) in [0, 1], with each metric. A value may be infinite or not a number."""
     values = {}
     for name, metric in metrics.items():
@@ -84,7 +109,7 @@ def image_values(metrics: Mapping[str, Metric], output: Tensor, clear: Tensor | 
             raise ConfigError(f"The metric {name} needs a clear image to compare with.")
         images = [output, clear] if clear is not None and needs_clear(metric) else [output]
         try:
-            value = _value(metric, images)
+            value = _value(metric, images, prepare)
         except Exception as error:
             if isinstance(error, DehazeError) or explain(error):
                 raise
@@ -99,10 +124,10 @@ def image_values(metrics: Mapping[str, Metric], output: Tensor, clear: Tensor | 
 
 
 @torch.no_grad()
-def _value(metric: Metric, images: list[Tensor]) -> object:
+def _value(metric: Metric, images: list[Tensor], prepare: Prepare) -> object:
     device = images[0].device
     # Each metric gets its own copies, because some change their inputs and some refuse strided ones.
-    batches = [image[None].to(device, torch.float32, copy=True).contiguous().clamp_(0, 1) for image in images]
+    batches = [prepare(image).to(device).contiguous() for image in images]
     metric.to(device).eval()
     with torch.autocast(device.type, enabled=False), torch.random.fork_rng(devices=[]), _in_this_process(metric):
         metric.reset()

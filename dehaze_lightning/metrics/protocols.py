@@ -12,9 +12,9 @@ from torch.nn import functional as F
 
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.metrics.ssim import WINDOW, ssim_maps
+from dehaze_lightning.metrics.strips import Prepare, as_floats, resized_in_strips, row_spans
 
 PSNR_CAP = 100.0
-_STRIP_PIXELS = 2**17  # images are scored in strips, which bounds memory and stays in a CPU's cache
 
 
 class Scores(NamedTuple):
@@ -38,22 +38,28 @@ class Protocol:
     pool_before_ssim: bool
 
     def score(self, output: Tensor, clear: Tensor) -> Scores:
-        """Score one image, (3, height, width) in [0, 1]."""
+        """Score one image, (3, height, width), of floats in [0, 1] or of unsigned integers."""
         if output.shape != clear.shape:
             raise DataError(f"cannot score an output of shape {tuple(output.shape)} against {tuple(clear.shape)}")
         if min(clear.shape[1:]) < WINDOW:
             raise DataError(f"SSIM needs images of at least {WINDOW}x{WINDOW} pixels")
         with torch.autocast(output.device.type, enabled=False):
-            x, y = self.prepare(output), self.prepare(clear)
-            mse = sum((a - b).square().sum().item() for a, b in _strips(x, y, overlap=0)) / x.numel()
-            psnr = PSNR_CAP if mse <= 10 ** (-PSNR_CAP / 10) else -10 * math.log10(mse)
+            mse = mean_squared_error(output, clear, self.prepare)
             if self.pool_before_ssim:
-                x, y = _pool(x), _pool(y)
-            return Scores(psnr, _mean_ssim(x, y), mse * 255**2)
+                ssim = mean_ssim(self._pooled(output), self._pooled(clear), as_floats)
+            else:
+                ssim = mean_ssim(output, clear, self.prepare)
+            return Scores(psnr_of(mse), ssim, mse * 255**2)
 
     def prepare(self, image: Tensor) -> Tensor:
-        image = image.detach()[None].float().clamp(0, 1)
+        """The pixels that are scored, as (1, 3, height, width) in [0, 1]."""
+        image = as_floats(image)
         return image.mul_(255).round_().div_(255) if self.round_to_8_bits else image
+
+    def _pooled(self, image: Tensor) -> Tensor:
+        height, width = image.shape[1:]
+        factor = max(1, round(min(height, width) / 256))
+        return resized_in_strips(image, (height // factor, width // factor), _pool, self.prepare)[0]
 
 
 PROTOCOLS = {
@@ -73,23 +79,29 @@ def find_protocol(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def _pool(image: Tensor) -> Tensor:
-    height, width = image.shape[2:]
-    factor = max(1, round(min(height, width) / 256))
-    return F.adaptive_avg_pool2d(image, (height // factor, width // factor))
+def psnr_of(mse: float) -> float:
+    """The PSNR for a mean squared error on the 0-1 scale. It is capped, so that a mean over images stays finite."""
+    return PSNR_CAP if mse <= 10 ** (-PSNR_CAP / 10) else -10 * math.log10(mse)
 
 
-def _mean_ssim(x: Tensor, y: Tensor) -> float:
-    total, windows = 0.0, 0
-    for a, b in _strips(x, y, overlap=WINDOW - 1):
-        luminance, contrast = ssim_maps(a, b)
-        total += (luminance * contrast).sum().item()
-        windows += contrast.numel()
-    return total / windows
+def mean_squared_error(output: Tensor, clear: Tensor, prepare: Prepare) -> float:
+    errors = ((prepare(output[:, span]) - prepare(clear[:, span])).square() for span in row_spans(clear))
+    return _mean_over(errors)
 
 
-def _strips(x: Tensor, y: Tensor, *, overlap: int) -> list[tuple[Tensor, Tensor]]:
-    height, width = x.shape[2:]
-    rows = max(4 * WINDOW, _STRIP_PIXELS // width)
-    spans = (slice(top, top + rows + overlap) for top in range(0, height - overlap, rows))
-    return [(x[:, :, span], y[:, :, span]) for span in spans]
+def mean_ssim(output: Tensor, clear: Tensor, prepare: Prepare) -> float:
+    spans = row_spans(clear, overlap=WINDOW - 1)
+    return _mean_over(torch.mul(*ssim_maps(prepare(output[:, span]), prepare(clear[:, span]))) for span in spans)
+
+
+def _mean_over(strips: Iterable[Tensor]) -> float:
+    total, count = 0.0, 0
+    for strip in strips:
+        total, count = total + strip.sum().item(), count + strip.numel()
+    return total / count
+
+
+def _pool(image: Tensor, height: int, width: int) -> Tensor:
+    if image.device.type == "mps":  # which pools only to sizes that divide the image's
+        return _pool(image.cpu(), height, width).to(image.device)
+    return F.adaptive_avg_pool2d(image, (height, width))

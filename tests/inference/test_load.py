@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from dehaze_lightning import DehazeError, load
+from dehaze_lightning.hardware import keep_freed_memory
+from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.weights import model_header, save_weights
 from tests.helpers import photo
 
@@ -95,3 +97,13 @@ def test_help_loads_no_torch_and_prediction_no_lightning(run):
         "assert not {'lightning', 'wandb'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, run]).returncode == 0
+
+
+def test_a_dehazer_leaves_the_callers_network_and_process_as_they_were():
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 3, 3, padding=1), torch.nn.BatchNorm2d(3))
+    keep_freed_memory.cache_clear()
+    dehazed = Dehazer(network, device="cpu")(photo(0))
+    assert network.training and network[1].num_batches_tracked == 0 and network[0].weight.is_contiguous()
+    np.testing.assert_array_equal(dehazed, Dehazer(network.eval(), device="cpu")(photo(0)))
+    load()(photo(0))
+    assert keep_freed_memory.cache_info().misses == 0

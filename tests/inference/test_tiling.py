@@ -82,5 +82,5 @@ def test_fast_carries_the_effect_to_full_resolution_and_keeps_fine_detail():
 
 def test_a_megapixel_needs_no_tiles_with_ccdf_gunet():
     dehazer = Dehazer(network("model=ccdf_gunet", "model.depth=1"), device="cpu")
-    assert dehazer._tile_side(1024, 1024) is None
-    assert dehazer._tile_side(2048, 2048) is not None
+    assert dehazer.tile_side(1024, 1024) is None
+    assert dehazer.tile_side(2048, 2048) is not None
