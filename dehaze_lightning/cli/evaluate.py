@@ -13,6 +13,8 @@ from dehaze_lightning.cli.options import (
     Fast,
     HazyDir,
     Json,
+    Metrics,
+    ProtocolName,
     SelfEnsemble,
     SetName,
     Tile,
@@ -34,10 +36,11 @@ def evaluate(
     model: Annotated[str | None, typer.Option(help="A run folder, a weights file, starter, dcp or identity.")] = None,
     outputs: Annotated[Path | None, typer.Option(help="Score this folder of another tool's results instead.")] = None,
     no_reference: Annotated[
-        bool, typer.Option("--no-reference", help="Measure only haze, in images or videos that have no clear version.")
+        bool, typer.Option("--no-reference", help="Measure images or videos that have no clear version.")
     ] = False,
     split: Annotated[Part, typer.Option(help="auto is the test part if the data has one, else all.")] = Part.auto,
-    protocol: Annotated[str, typer.Option(help="standard or gunet.")] = "standard",
+    protocol: ProtocolName = "standard",
+    metric: Metrics = None,
     hazy: HazyDir = None,
     clear: ClearDir = None,
     set_name: SetName = None,
@@ -60,6 +63,7 @@ def evaluate(
     from dehaze_lightning.inference.outputs import StoredOutputs
     from dehaze_lightning.inference.restoring import ModelOutputs
     from dehaze_lightning.inference.trained_on import trained_on, training_notes
+    from dehaze_lightning.metrics.named import named_metrics
     from dehaze_lightning.metrics.protocols import find_protocol
     from dehaze_lightning.terminal import listing, say
 
@@ -73,9 +77,10 @@ def evaluate(
         raise DehazeError("--whole and --self-ensemble are for a model on pairs, not for --outputs or --no-reference.")
     scoring, subject = find_protocol(protocol), model or str(outputs)
     dehazer = load(model or "identity", device=device, trust=trust or (), fast=fast, tile=tile)
+    metrics = named_metrics(metric or ())
     notes: list[str] = []
     if no_reference and data_dir:
-        scores, part = measure_haze(dehazer, data_dir), "all"
+        scores, part = measure_haze(dehazer, data_dir, metrics), "all"
     else:
         location = Location(data_dir, hazy, clear, public_set=set_name)
         pairs, part, notes = pairs_to_score(location, split.value, skip_faulty=skip_faulty)
@@ -88,7 +93,7 @@ def evaluate(
         restore: evaluation.Restorer = ModelOutputs(dehazer, whole=whole, self_ensemble=self_ensemble)
         if outputs:
             restore = StoredOutputs(outputs.expanduser(), pairs)
-        scores = evaluation.evaluate(restore, pairs, scoring)
+        scores = evaluation.evaluate(restore, pairs, scoring, metrics=metrics)
     if csv is not None:
         scores.write_csv(csv)
     if as_json:

@@ -24,6 +24,15 @@ Tile = Annotated[int | None, typer.Option(metavar="PIXELS", help="Dehaze in tile
 SelfEnsemble = Annotated[
     bool, typer.Option("--self-ensemble", help="Average the outputs for an image's eight flips and turns.")
 ]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--metric",
+        metavar="NAME[=FILE]",
+        help="Add a measure: lpips, lpips_alex, psnr_y, ssim_y, niqe, niqe_y, fade, or a YAML file. Repeat for more.",
+    ),
+]
+ProtocolName = Annotated[str, typer.Option("--protocol", help="standard or gunet.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 Trust = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGE", help="Let the model use network classes from this package.")

@@ -144,7 +144,11 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
 
     hazy, name = summary["hazy_input"], summary["protocol"]
     gain = f"  ({summary['psnr'] - hazy['psnr']:+.2f} dB)" if "psnr" in summary else ""
-    method = find_protocol(name.partition("+")[0]).description if gain else "dark channel over airlight, from 0 to 1"
+    method = (
+        find_protocol(name.partition("+")[0]).description
+        if gain
+        else "haze is the dark channel over airlight, from 0 to 1"
+    )
     undefined = ", ".join(summary.get("undefined", ()))
     return (
         f"  dehazed     {line(summary)}{gain}\n"

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dehaze_lightning.data.pairs import Pair
+from dehaze_lightning.hardware import release_freed_memory
 from dehaze_lightning.images.pixels import FLOAT32, to_depth, to_tensor
 from dehaze_lightning.inference.any_size import in_eval_mode
 from dehaze_lightning.inference.dehazer import Dehazer
@@ -19,6 +20,8 @@ from dehaze_lightning.metrics.strips import row_spans
 _ALWAYS_WHOLE = 2_100_000
 # Tiles that share no context can move a score far, so such a network may take this many times the memory of `predict`.
 _ROOM_WITHOUT_CONTEXT = 4
+# Tiles that do share it lose nothing by being small, which leaves memory for the fp32 result and the clear image.
+_SHARING_TILE = 1024
 
 
 def manner(dehazer: Dehazer) -> str:
@@ -60,10 +63,13 @@ class ModelOutputs:
             return to_tensor(dehazer(to_depth(hazy, FLOAT32)), dehazer.device)
         tile = dehazer.tile
         if tile is None and not self.whole and height * width > _ALWAYS_WHOLE:
+            release_freed_memory()  # what decoding the pair took
             if dehazer.capabilities.predicts_field:
                 return self._from_field(hazy)
             room = 1 if dehazer.capabilities.shares_context else _ROOM_WITHOUT_CONTEXT
             tile = dehazer.tile_side(height, width, room=room)
+            if tile and dehazer.capabilities.shares_context:
+                tile = min(tile, _SHARING_TILE)
         if tile is None:
             return dehazer.run(to_tensor(hazy)[None])[0]
         self._has_tiled = True

@@ -1,0 +1,2 @@
+psnr_y:
+  _target_: dehaze_lightning.metrics.published.luma.LumaPSNR
