@@ -3,9 +3,13 @@ import pytorch_msssim
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 from dehaze_lightning.config.composing import compose_config
+from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.images.pixels import to_tensor
+from dehaze_lightning.losses.adversarial import AdversarialLoss
+from dehaze_lightning.losses.counterfactual import CounterfactualLoss
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.losses.structural import MSSSIMLoss, SSIMLoss
 from tests.helpers import photo
@@ -44,6 +48,37 @@ def test_small_crops_use_the_scales_that_fit(crop, scales):
 def test_equal_images_have_no_loss_at_any_crop(crop):
     image = torch.rand(1, 3, crop, crop)
     assert MSSSIMLoss(crop=crop)(image, image).item() == pytest.approx(0, abs=1e-6)
+
+
+@given(height=st.integers(11, 100), width=st.integers(11, 100))
+def test_without_a_crop_the_scales_follow_the_shorter_side(height, width):
+    output, clear = torch.rand(2, 1, 3, height, width)
+    assert MSSSIMLoss(crop=None)(output, clear) == MSSSIMLoss(crop=min(height, width))(output, clear)
+
+
+def test_a_plain_modules_attribute_names_declare_nothing():
+    term, (output, clear) = nn.L1Loss(), noisy_pair(16)
+    term.prediction, term.critic_loss, term.details = nn.Conv2d(3, 3, 1), nn.MSELoss(), nn.Identity()
+    term.learned, term.rate_factor = True, 3
+    loss = Objective({"mine": term}, {"mine": 1.0})
+    assert loss(output, clear)[1] == {"mine": (output - clear).abs().mean()}
+    assert (loss.describe(), loss.learned(), loss.rate_factors()) == ({"mine": {"weight": 1.0}}, {}, {})
+
+
+def test_learned_parts_are_saved_and_have_their_own_rates():
+    short = nn.L1Loss()
+    short.learned, short.frozen = nn.Conv2d(3, 3, 1), nn.Conv2d(3, 3, 1, bias=False)
+    loss = Objective(
+        {"short": short, "gan": AdversarialLoss(channels=3, width=1, rate_factor=4)}, {"short": 1, "gan": 1}
+    )
+    assert loss.rate_factors() == {"terms.short.learned": 1, "terms.gan.learned": 4}
+    assert list(loss.frozen_state("")) == ["terms.short.frozen.weight"]
+    assert list(loss(*noisy_pair(16))[1]) == ["short", "gan", "gan_critic"]
+
+
+def test_a_term_that_runs_the_network_asks_for_it():
+    with pytest.raises(ConfigError, match=r"loss\.cal runs the network"):
+        Objective({"cal": CounterfactualLoss()}, {"cal": 1})(*noisy_pair(16))
 
 
 def test_fusion_is_the_weighted_sum_of_its_terms():

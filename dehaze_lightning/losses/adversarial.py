@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
 from dehaze_lightning.layers.basic import conv
+from dehaze_lightning.losses.term import LossTerm
 
 
 def _unit(before: int, after: int, size: int = 3, stride: int = 1) -> nn.Module:
@@ -13,7 +14,7 @@ def _unit(before: int, after: int, size: int = 3, stride: int = 1) -> nn.Module:
 
 
 class Critic(nn.Module):
-    """Scores every pixel."""
+    """Gives each pixel a score, which is high where the image looks real."""
 
     def __init__(self, channels: int, width: int, rate_factor: float) -> None:
         super().__init__()
@@ -33,8 +34,8 @@ class Critic(nn.Module):
         return self.last(x)
 
 
-class AdversarialLoss(nn.Module):
-    """The critic learns at `rate_factor` times the network's rate.
+class AdversarialLoss(LossTerm):
+    """Rewards outputs that a critic takes for real. The critic learns at `rate_factor` times the network's rate.
 
     Each side's loss holds the other side fixed, so one backward pass gives both the gradients that they would get in
     turn, and a run needs no second optimiser.
@@ -42,7 +43,8 @@ class AdversarialLoss(nn.Module):
 
     def __init__(self, *, channels: int, width: int, rate_factor: float) -> None:
         super().__init__()
-        self.learned = Critic(channels, width, rate_factor)
+        self.learned: Critic = Critic(channels, width, rate_factor)
+        self.rate_factor = rate_factor
 
     def forward(self, made: Tensor, real: Tensor) -> Tensor:
         fixed = {name: parameter.detach() for name, parameter in self.learned.named_parameters()}

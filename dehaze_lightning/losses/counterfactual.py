@@ -2,20 +2,22 @@
 
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn import functional as F
 
 from dehaze_lightning.layers.counterfactual_attention import random_attention
+from dehaze_lightning.losses.term import LossTerm
 
 
-class CounterfactualLoss(nn.L1Loss):
+class CounterfactualLoss(LossTerm):
     """CAL asks that the effect of attention, the prediction less the prediction under random attention, be right
     by itself. A dehazing network predicts a correction, so the hazy image plus that effect should be the clear one.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def forward(self, predicted: Tensor, clear: Tensor) -> Tensor:
+        return F.l1_loss(predicted, clear)
 
     def prediction(self, network: nn.Module, hazy: Tensor, output: Tensor) -> Tensor:
-        # On copies of the buffers, so that BatchNorm's statistics describe only real attention.
+        # This second pass gets copies of the buffers, so that BatchNorm's statistics describe only real attention.
         buffers = {name: buffer.clone() for name, buffer in network.named_buffers()}
         with random_attention(network):
             return hazy + output - functional_call(network, buffers, hazy)

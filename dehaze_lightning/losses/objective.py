@@ -8,15 +8,17 @@ from torch import Tensor, nn
 
 from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.losses.term import declaration_of
+from dehaze_lightning.speed.precision import without_autocast
 
 _USUAL_READS = ("output", "clear")
 _ALWAYS_PROVIDED = (*_USUAL_READS, "hazy", "pyramid")
 
 
 class Objective(nn.Module):
-    """Each term is called with the two tensors that it `reads`.
+    """A run's whole loss. Each term is called with the two tensors that it `reads`, by default `output` and `clear`.
 
-    Terms are frozen, but for a module that one keeps as `learned`. That is trained and saved with the network.
+    `losses.term.LossTerm` lists what else a term can ask for.
     """
 
     def __init__(
@@ -28,8 +30,10 @@ class Objective(nn.Module):
         super().__init__()
         self.terms = nn.ModuleDict(terms)
         self.reads = {name: tuple((reads or {}).get(name, _USUAL_READS)) for name in terms}
-        # A critic's own loss is logged as a term, but is no part of the network's.
-        self.weights = dict(weights) | {f"{name}_critic": 0.0 for name in terms if hasattr(terms[name], "critic_loss")}
+        self._declared = {name: declaration_of(term) for name, term in terms.items()}
+        # A critic's own loss is logged like a term. Its weight is 0 because it is no part of the network's loss.
+        critics = [name for name, declared in self._declared.items() if declared.has_critic]
+        self.weights = dict(weights) | {f"{name}_critic": 0.0 for name in critics}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Spec]) -> "Objective":
@@ -54,42 +58,47 @@ class Objective(nn.Module):
     def forward(
         self, output: Tensor, clear: Tensor, *, network: nn.Module | None = None, **others: Any
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """What to minimise, and each term before weighting. `others` holds `hazy`, and what the network provides.
+        """Returns what to minimise, and each term before weighting.
 
-        A term with a `prediction(network, hazy, output)` method scores what that returns in place of `output`.
+        `others` holds `hazy` and whatever the network provides. Only a term with its own prediction needs `network`.
         """
         given = {"output": output, "clear": clear, "pyramid": [output], **others}
         arguments = {name: [given[key] for key in reads] for name, reads in self.reads.items()}
-        for name, term in self.terms.items():
-            if predict := getattr(term, "prediction", None):
-                arguments[name][0] = predict(network, given["hazy"], output)
+        for name, declared in self._declared.items():
+            if declared.has_prediction:
+                if network is None or "hazy" not in given:
+                    raise ConfigError(f"loss.{name} runs the network itself, so it must be given network= and hazy=.")
+                arguments[name][0] = declared.prediction(network, given["hazy"], output)
         values, critics = {}, {}
         # Casting alone is not enough: autocast would turn SSIM's convolutions back to 16 bits.
-        with torch.autocast(output.device.type, enabled=False):
+        with without_autocast(output):
             for name, term in self.terms.items():
                 values[name] = term(*map(_in_fp32, arguments[name]))
                 if not isinstance(values[name], Tensor) or values[name].ndim:
                     raise ConfigError(f"loss.{name} must return a scalar tensor, such as the mean of its errors.")
-                if critic_loss := getattr(term, "critic_loss", None):
-                    critics[f"{name}_critic"] = critic_loss(*map(_in_fp32, arguments[name]))
+                if self._declared[name].has_critic:
+                    critics[f"{name}_critic"] = self._declared[name].critic_loss(*map(_in_fp32, arguments[name]))
             total = torch.stack([*(self.weights[name] * value for name, value in values.items()), *critics.values()])
             return total.sum(), values | critics
 
     def learned(self) -> dict[str, nn.Module]:
-        """By their names in the state dict."""
-        parts = {f"terms.{name}.learned": getattr(term, "learned", None) for name, term in self.terms.items()}
+        """The parts of the terms that are trained, by their names in the state dict."""
+        parts = {f"terms.{name}.learned": declared.learned for name, declared in self._declared.items()}
         return {name: part for name, part in parts.items() if part is not None}
 
+    def rate_factors(self) -> dict[str, float]:
+        """For each key of `learned()`, the multiple of the network's learning rate that the part is trained at."""
+        factors = {f"terms.{name}.learned": declared.rate_factor for name, declared in self._declared.items()}
+        return {name: factors[name] for name in self.learned()}
+
     def frozen_state(self, prefix: str) -> dict[str, Tensor]:
-        """What is built anew on resume, such as VGG, and so need not be saved."""
+        """The tensors that checkpoints can leave out, such as VGG's, because resuming builds them anew."""
         learned = tuple(f"{prefix}{name}." for name in self.learned())
         return {key: value for key, value in self.state_dict(prefix=prefix).items() if not key.startswith(learned)}
 
     def describe(self) -> dict[str, dict[str, object]]:
-        """Each term's weight, and whatever it chose for itself and keeps in a `details` attribute."""
-        return {
-            name: {"weight": self.weights[name], **getattr(term, "details", {})} for name, term in self.terms.items()
-        }
+        """Each term's weight, and the `details` that it declares."""
+        return {name: {"weight": self.weights[name], **declared.details} for name, declared in self._declared.items()}
 
 
 def _in_fp32(value: Tensor | list[Tensor]) -> Tensor | list[Tensor]:

@@ -6,16 +6,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.losses.term import LossTerm
 from dehaze_lightning.storage import weights_digest
 
 _LPIPS_CALIBRATION = "torchmetrics/functional/image/lpips_models/vgg.pth"  # Zhang et al.'s, as torchmetrics ships it
 
 
-class FeatureLoss(nn.Module):
+class FeatureLoss(LossTerm):
+    """The base of terms that look at images through `extractor`, which returns a list of feature maps."""
+
     def __init__(self, *, extractor: nn.Module) -> None:
         super().__init__()
         self.extractor = extractor.requires_grad_(False).eval()
-        self.details = {"extractor": weights_digest(extractor.state_dict())}  # counts by content, not by path
+        # A run's id rests on the extractor's weights, and not on where their file lies.
+        self.details = {"extractor": weights_digest(extractor.state_dict())}
 
     def feature_pairs(self, output: Tensor, clear: Tensor) -> list[tuple[Tensor, Tensor]]:
         with torch.no_grad():
