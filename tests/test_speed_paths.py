@@ -1,5 +1,6 @@
 """The fast paths give the plain path's answers."""
 
+import logging
 import signal
 from copy import deepcopy
 
@@ -104,6 +105,27 @@ def test_only_a_long_job_is_compiled_and_new_sizes_compile_nothing_more(graphs):
     for size in ((64, 90), (101, 47), (80, 130)):
         dehazer(photo(0, size))
     assert 0 < compiled == len(graphs)
+
+
+def test_compiling_leaves_the_callers_compiler_settings_as_they_were(graphs):
+    def current():
+        log = logging.getLogger("torch.utils.cpp_extension")
+        return torch._dynamo.config.suppress_errors, torch._dynamo.config.recompile_limit, log.level, [*log.filters]
+
+    with torch._dynamo.config.patch(suppress_errors=False, recompile_limit=1):
+        before = current()
+        with compiling.compiled_for("fixed"):
+            for width in (2, 3):
+                ResidualBlock(width, torch.nn.Identity(), gain=1).eval()(torch.rand(1, width, 4, 4))
+            assert (len(graphs), current()) == (2, before)
+
+
+def test_a_broken_compiler_costs_only_speed(graphs, monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda function, **_: torch._dynamo.optimize(lambda *_: 1 / 0)(function))
+    block, x = ResidualBlock(2, torch.nn.Identity(), gain=1).eval(), torch.rand(1, 2, 4, 4)
+    with compiling.compiled_for("fixed"):
+        output = block(x)
+    assert torch.equal(output, block(x))
 
 
 def test_a_compiled_run_resumes_exactly(pairs, graphs, monkeypatch):

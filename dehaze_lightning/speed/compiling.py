@@ -20,7 +20,8 @@ import torch
 Shapes = Literal["fixed", "any"]
 Result = TypeVar("Result")
 
-_shapes: Shapes | None = None  # not by thread, because a GPU's backward pass recomputes in a thread of its own
+# All threads share this, because a GPU's backward pass recomputes pieces in a thread of its own.
+_shapes: Shapes | None = None
 _traffic = 0
 
 
@@ -30,7 +31,10 @@ def run_piece(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Res
         return function(*args, **kwargs)
     global _traffic
     _traffic += sum(4 * each.numel() for each in args if isinstance(each, torch.Tensor))
-    return (function if _shapes is None else _compiled(function, _shapes))(*args, **kwargs)
+    if (shapes := _shapes) is None:
+        return function(*args, **kwargs)
+    with _our_compiler_settings():
+        return _compiled(function, shapes)(*args, **kwargs)
 
 
 def traffic() -> int:
@@ -39,15 +43,17 @@ def traffic() -> int:
 
 
 def repays_compiling(traffic_ahead: float, device: torch.device) -> bool:
-    """A rule and not a timing, so that the same job makes the same choice. The CPU's is about 100 frames of 720p, or
-    400 training steps, for gUNet-S.
+    """Whether a job that will give marked pieces this many bytes saves more time by compiling than compiling takes.
+
+    It is a fixed rule and not a timing, so that the same job always makes the same choice. On a CPU, gUNet-S passes
+    it at about 100 frames of 720p, or 400 training steps.
     """
     return traffic_ahead > {"cpu": 1.4e11, "cuda": 1e13}.get(device.type, math.inf)
 
 
 @contextmanager
 def compiled_for(shapes: Shapes | None) -> Iterator[None]:
-    """`None` is plain PyTorch."""
+    """Within this, marked pieces are compiled for one image size or for any. With `None`, they run uncompiled."""
     global _shapes
     before, _shapes = _shapes, shapes
     try:
@@ -65,9 +71,22 @@ def can_compile(device: torch.device) -> bool:
 
 @cache
 def _compiled(function: Callable[..., Any], shapes: Shapes) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=shapes == "any")
+
+
+@contextmanager
+def _our_compiler_settings() -> Iterator[None]:
+    """These last for one call of one piece, so that a program that imports us keeps its own settings."""
     from torch._dynamo import config
 
-    config.recompile_limit = max(config.recompile_limit, 64)  # one for each width, mode and precision
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # that there is no CUDA, on a CPU
-    config.suppress_errors = True  # a compiler that is present but broken costs only speed
-    return torch.compile(function, dynamic=shapes == "any")
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    log = logging.getLogger("torch.utils.cpp_extension")  # on a CPU, it warns that there is no CUDA
+    log.addFilter(is_error)
+    try:
+        # A piece is compiled again for each width, mode and precision. A broken compiler should cost only speed.
+        with config.patch(recompile_limit=max(config.recompile_limit, 64), suppress_errors=True):
+            yield
+    finally:
+        log.removeFilter(is_error)
