@@ -30,13 +30,16 @@ class Capabilities:
 
 
 def capabilities_of(module: nn.Module) -> Capabilities:
-    """Three of them also have a short form, as plain attributes. A layer that has such a name declares nothing."""
+    """What `module` declares. `provides`, `needs_teacher` and `shares_context` also count as plain attributes.
+
+    They count only with values of the right type, so a layer that happens to have such a name declares nothing.
+    """
     if isinstance(declared := getattr(module, "capabilities", None), Capabilities):
         return declared
     provides = getattr(module, "provides", ())
     is_names = isinstance(provides, tuple | list | set) and all(isinstance(name, str) for name in provides)
     return Capabilities(
-        provides=tuple(provides) if is_names and hasattr(module, "detailed") else (),
+        provides=tuple(provides) if is_names and callable(getattr(type(module), "detailed", None)) else (),
         needs_teacher=getattr(module, "needs_teacher", False) is True,
         shares_context=getattr(module, "shares_context", False) is True,
     )
