@@ -4,8 +4,8 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from dehaze_lightning.layers.portable import grid_sample
 from dehaze_lightning.layers.standard_conv import StandardConv
 from dehaze_lightning.layers.swappable import zeroed
 
@@ -28,7 +28,7 @@ def snake_taps(x: Tensor, steps: Tensor, *, horizontal: bool) -> Tensor:
     rows = count(height).view(-1, 1) + (across if horizontal else along)
     columns = count(width) + (along if horizontal else across)
     grid = torch.stack(torch.broadcast_tensors((2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1), dim=-1)
-    taps = F.grid_sample(x, grid.flatten(1, 2), padding_mode="border", align_corners=False)  # equations 13 and 14
+    taps = grid_sample(x, grid.flatten(1, 2), border=True, align_corners=False)  # equations 13 and 14
     return taps.view(batch, channels, 2 * reach, height, width)
 
 

@@ -6,6 +6,9 @@ from torch.nn import functional as F
 
 from dehaze_lightning.layers.padding import ceil_div, mirror
 
+# CUDA's fused attention gives each sequence a row of its launch grid, and a grid has no more rows than this.
+_MOST_SEQUENCES = 65_535
+
 
 def to_windows(x: Tensor, side: int) -> Tensor:
     """(batch, rows of windows, columns of windows, pixels of a window, channels)."""
@@ -19,9 +22,16 @@ def from_windows(windows: Tensor, side: int) -> Tensor:
 
 
 def attend(qkv: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
-    """Multi-head attention over (sequences, tokens, 3 * features)."""
+    """Multi-head attention from (sequences, tokens, 3 * features) to (sequences, tokens, features).
+
+    `bias` is added to the scores. It is (1, heads, tokens, tokens), or has one such entry for each sequence.
+    """
+    if not torch.compiler.is_exporting() and qkv.shape[0] > _MOST_SEQUENCES:
+        groups = qkv.split(_MOST_SEQUENCES)
+        biases = [bias] * len(groups) if bias is None or len(bias) == 1 else bias.split(_MOST_SEQUENCES)
+        return torch.cat([attend(group, heads, own) for group, own in zip(groups, biases, strict=True)])
     query, key, value = (part.transpose(1, 2) for part in qkv.unflatten(2, (3, heads, -1)).unbind(2))
-    if bias is not None and bias.requires_grad and qkv.device.type == "cpu":  # which has no fused kernel for that
+    if bias is not None and bias.requires_grad and qkv.device.type == "cpu":  # its fused kernel cannot train a bias
         attended = ((query * query.shape[-1] ** -0.5) @ key.mT + bias).softmax(-1) @ value
     else:
         attended = F.scaled_dot_product_attention(query, key, value, attn_mask=bias)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.portable import adaptive_mean
 from dehaze_lightning.losses.perceptual import FeatureLoss
 
 
@@ -18,9 +19,9 @@ class SemanticLoss(FeatureLoss):
 
     def __init__(self, *, extractor: nn.Module, channels: int, features: int) -> None:
         super().__init__(extractor=extractor)
-        self.learned = nn.Sequential(nn.Conv2d(channels, features, 1), nn.ReLU())
+        self.learned: nn.Module = nn.Sequential(nn.Conv2d(channels, features, 1), nn.ReLU())
 
     def forward(self, codes: Tensor, clear: Tensor) -> Tensor:
         with torch.no_grad():
             target = self.extractor(clear)[-1]
-        return F.mse_loss(self.learned(F.adaptive_avg_pool2d(codes, target.shape[2:])), target)
+        return F.mse_loss(self.learned(adaptive_mean(codes, target.shape[2:])), target)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.portable import adaptive_mean
+
 
 def _matched(pyramid: Sequence[Tensor], target: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     return ((level, F.interpolate(target, level.shape[2:], mode="bilinear")) for level in pyramid)
@@ -33,5 +35,5 @@ class BrightnessLoss(nn.Module):
 
     def forward(self, pyramid: Sequence[Tensor], hazy: Tensor) -> Tensor:
         rows, columns = (max(1, side // self.cell) for side in hazy.shape[2:])
-        wanted, *levels = (F.adaptive_avg_pool2d(image.mean(1), (rows, columns)) for image in (hazy, *pyramid))
+        wanted, *levels = (adaptive_mean(image.mean(1), (rows, columns)) for image in (hazy, *pyramid))
         return torch.stack([F.mse_loss(level, wanted**self.power) for level in levels]).sum()

@@ -10,6 +10,7 @@ from torchvision.ops import DeformConv2d
 from dehaze_lightning.layers.basic import Permute, Residual, Stack, check_positive, conv
 from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.padding import ceil_div, mirror, trim
+from dehaze_lightning.layers.portable import deformable_conv
 from dehaze_lightning.layers.quantiser import straight_through
 from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.windows import SwinBlock
@@ -41,7 +42,7 @@ class Alignment(nn.Module):
         steering = self.steer(self.compare(torch.cat([prior, own], dim=1)))
         offsets, mask = steering.split([2 * self.taps, self.taps], dim=1)
         with without_autocast(own):  # torchvision has no 16-bit kernel for CPUs
-            warped = self.warp(prior.float(), offsets.float(), mask.float().sigmoid())
+            warped = deformable_conv(self.warp, prior.float(), offsets.float(), mask.float().sigmoid())
         # The authors average over the batch. Outside training, that would make an image depend on its neighbours.
         own_mean, warped_mean = (
             x.float().mean((0, 1, 2, 3) if self.training else (1, 2, 3), keepdim=True) for x in (own, warped)

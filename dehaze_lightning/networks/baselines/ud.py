@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from dehaze_lightning.layers.basic import conv
 from dehaze_lightning.layers.padding import at_least
+from dehaze_lightning.layers.portable import adaptive_mean, grid_sample
 
 _GRID = (12, 16, 16, 16)  # an affine colour transform, by guide value, row and column
 _GRID_AS_IMAGE = (64, 256)  # three channels of this size hold as many numbers
@@ -54,7 +55,7 @@ def _sliced(grid: Tensor, guide: Tensor) -> Tensor:
         2 * torch.arange(side, device=guide.device) / at_least(1, side - 1) - 1 for side in guide.shape[2:]
     )
     places = torch.stack(torch.broadcast_tensors(columns, rows[:, None], guide.float()), dim=-1)
-    return F.grid_sample(grid.float(), places, align_corners=True).squeeze(2).unflatten(1, (3, 4))
+    return grid_sample(grid.float(), places, border=False, align_corners=True).squeeze(2).unflatten(1, (3, 4))
 
 
 class UD(nn.Module):
@@ -72,7 +73,7 @@ class UD(nn.Module):
         self.gain = nn.Sequential(conv(3, 8), nn.PReLU(), conv(8, 3), nn.PReLU())
 
     def forward(self, hazy: Tensor) -> Tensor:
-        grid = F.adaptive_avg_pool2d(self.grid(hazy), _GRID_AS_IMAGE).reshape(-1, *_GRID)
+        grid = adaptive_mean(self.grid(hazy), _GRID_AS_IMAGE).reshape(-1, *_GRID)
         features, versions = _resized(self.features(hazy), hazy.shape[2:]), []
         for colour, guide, mixer in zip(hazy.split(1, dim=1), self.guides, self.mixers, strict=True):
             transform, mixed = _sliced(grid, guide(colour)), self.activation(mixer(features))
