@@ -3,18 +3,23 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.limits import MAX_MEGAPIXELS
+from dehaze_lightning.images.formats import reader_for
+from dehaze_lightning.images.photo import Photo
 from dehaze_lightning.images.pixels import to_depth
 from dehaze_lightning.storage import write_bytes
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
+    *(".heic", ".heif", ".hif", ".avif"),
+)
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our errors name the file; OpenCV's do not
+T = TypeVar("T")
 
 
 def is_image_name(name: str) -> bool:
@@ -61,18 +66,31 @@ def file_stamp(path: Path) -> str:
 
 
 def read_image(path: Path) -> np.ndarray:
-    """The image as it is displayed: EXIF rotation applied, bit depth kept, alpha dropped."""
+    """The image's RGB values: turned upright, at their own bit depth, without alpha, and in their own colour space."""
+    return _decoded(path, lambda data: reader_for(data).pixels(data))
+
+
+def read_photo(path: Path) -> Photo:
+    """The image with all that decides how it is displayed. A file that holds more than a `Photo` can is refused."""
+    photo = _decoded(path, lambda data: reader_for(data).photo(data))
+    if photo.left_out:
+        raise DataError(f"{path} cannot be read whole: it has {photo.left_out}")
+    return photo
+
+
+def _decoded(path: Path, decode: Callable[[bytes], T]) -> T:
     try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+        data = path.read_bytes()
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}") from error
-    except cv2.error as error:
-        if "MAX_IMAGE_PIXELS" in str(error):
-            raise DataError(f"{path} is over the limit of {MAX_MEGAPIXELS} megapixels") from error
-        image = None
-    if image is None:
-        raise DataError(f"{path} cannot be decoded: it is empty, cut short or not an image")
-    return image
+    try:
+        return decode(data)
+    except DataError as error:
+        raise DataError(f"{path} cannot be decoded: {error}") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # On a damaged file, each library raises errors of its own, and of Python's.
+        raise DataError(f"{path} cannot be decoded: it is damaged or of an unusual kind ({error})") from error
 
 
 def write_png(path: Path, image: np.ndarray) -> None:

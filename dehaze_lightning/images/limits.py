@@ -1,6 +1,7 @@
 """The largest image that is accepted."""
 
 import os
+import warnings
 
 from dehaze_lightning.errors import DataError
 
@@ -15,3 +16,11 @@ def check_size(height: int, width: int) -> None:
 def limit_decoder() -> None:
     """Make OpenCV refuse larger files from their headers. It reads this once, when it is imported."""
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_MEGAPIXELS * 10**6)
+
+
+def trust_our_limit() -> None:
+    """Pillow has a lower limit of its own, and warns of odd tags without naming the file."""
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6
+    warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")

@@ -23,6 +23,13 @@ def to_depth(image: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.rint(scaled, out=scaled).astype(dtype)
 
 
+def to_full_range(image: np.ndarray, bits: int) -> np.ndarray:
+    """Stretch values of `bits` bits that are held in a uint16 array, so that their white becomes its white."""
+    if bits == 16:
+        return image
+    return np.rint(np.linspace(0, 65535, 2**bits)).astype(np.uint16)[image]
+
+
 def check_range(image: np.ndarray) -> None:
     """Refuse pixel values whose scale is unknown, such as floats from 0 to 255."""
     _white(image.dtype)

@@ -1,7 +1,8 @@
-"""Writing a video that keeps another's timing, colour and sound."""
+"""Writing a video that keeps another's timing, colour, sound and tags."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -10,17 +11,17 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from dehaze_lightning.images.video import rgb_format
+from dehaze_lightning.errors import DataError
+from dehaze_lightning.images.recording import Frame, Recording
+from dehaze_lightning.images.sound import Sound, SoundTrack
+from dehaze_lightning.images.video import STREAMING, rgb_format
+from dehaze_lightning.images.video_look import Look, filter_graph
 
-KEPT_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")  # others become Matroska, which takes any sound
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 
-# Written out second by second, so that a killed job leaves a playable file. A finished MP4 is an ordinary one.
-_STREAMING = {
-    "flush_packets": "1",
-    "movflags": "hybrid_fragmented+delay_moov",
-    "frag_duration": "1000000",
-    "cluster_time_limit": "1000",
-}
+_MARK_KEY = "DEHAZE_LIGHTNING"
+# Tags that tell of the source's encoding, and would be false of the result.
+_STALE_TAGS = re.compile(r"encoder|major_brand|minor_version|compatible_brands|duration|bps|number_of_|_stat", re.I)
 _BT601, _RGB = 6, 0  # as FFmpeg tags colour matrices
 
 
@@ -28,74 +29,100 @@ def partial_name(path: Path) -> Path:
     return path.with_suffix(f".partial{path.suffix}")
 
 
+def video_mark(path: Path) -> str | None:
+    """Only the containers that results are written in are tried, and only their headers are read."""
+    options = {"format_whitelist": "mov,matroska", "probesize": "32", "analyzeduration": "1"}
+    with suppress(av.FFmpegError), av.open(str(path.absolute()), options=options, metadata_errors="replace") as file:
+        return file.metadata.get(_MARK_KEY)
+    return None
+
+
 class VideoWriter:
-    """H.264, under the `partial_name` until it is finished."""
+    """H.264, under the `partial_name` until it is finished. Make it while `source` is on its first connection."""
 
-    def __init__(self, path: Path, source: av.container.InputContainer, first: av.VideoFrame, *, fast: bool) -> None:
-        self.path, self.first, self.source, self.fast = path, first, source, fast
-        self.output: av.container.OutputContainer | None = None
+    def __init__(
+        self, path: Path, source: Recording, look: Look, size: tuple[int, ...], *, mark: str, fast: bool, tags: bool
+    ) -> None:
+        self.path, self.look = path, look
         self._reformatter = VideoReformatter()
+        self._fields: av.filter.Graph | None = None
+        self._duration = Fraction(0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._naming_failures():
+            self.output = av.open(str(partial_name(path).absolute()), "w", source.kind, container_options=STREAMING)
+            self.video = self._picture_stream(source.video, *size, fast=fast)
+            self.sound = [
+                SoundTrack(self.output, track, copied=copied)
+                for track, copied in zip(source.tracks, source.copied, strict=True)
+            ]
+            for ours, given in zip(self.output.streams, [source.video, *source.tracks], strict=True):
+                ours.metadata.update(_lasting(given.metadata) if tags else {})
+            self.output.metadata.update(_lasting(source.container.metadata) if tags else {})
+            self.output.metadata[_MARK_KEY] = mark
+            self.output.set_chapters(source.container.chapters() if tags else [])
 
-    def _start(self, height: int, width: int) -> None:
-        first, given = self.first, self.source.streams.video[0]
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        kind = {".mkv": "matroska", ".mov": "mov"}.get(self.path.suffix.lower(), "mp4")
-        self.output = av.open(str(partial_name(self.path).absolute()), "w", kind, container_options=_STREAMING)
+    def _picture_stream(self, given: av.VideoStream, height: int, width: int, *, fast: bool) -> av.VideoStream:
+        look, first = self.look, self.look.first
         # No B-frames: they would start the decoding times below zero, and shift the picture against the sound.
-        options = {"preset": "ultrafast" if self.fast else "veryfast", "crf": "20" if self.fast else "18", "bf": "0"}
-        self.video = self.output.add_stream("libx264", given.guessed_rate or given.average_rate or 25, options)
-        codec = self.video.codec_context
+        options = {"preset": "ultrafast" if fast else "veryfast", "crf": "20" if fast else "18", "bf": "0"}
+        options["x264-params"] = ":".join(look.x264_parameters())
+        stream = self.output.add_stream("libx264", given.guessed_rate or given.average_rate or 25, options)
+        codec = stream.codec_context
         codec.width, codec.height, codec.thread_type = width, height, "FRAME"
-        codec.time_base = self.video.time_base = given.time_base or Fraction(1, 90000)
-        chroma = "444" if height % 2 or width % 2 else "420"  # 4:2:0 has only even sides
+        is_fine = given.time_base and given.time_base <= Fraction(1, 1000)
+        codec.time_base = stream.time_base = given.time_base if given.time_base and is_fine else Fraction(1, 90000)
+        # 4:2:0 needs an even width, and an even height in each field.
+        chroma = "444" if width % 2 or height % (4 if look.first_field else 2) else "420"
         codec.pix_fmt = f"yuv{chroma}p" + ("" if rgb_format(first) == "rgb24" else "10le")
         codec.color_range = ColorRange.JPEG if first.color_range == ColorRange.JPEG else ColorRange.MPEG
         codec.colorspace = _BT601 if first.colorspace == _RGB else first.colorspace
         codec.color_primaries, codec.color_trc = first.color_primaries, first.color_trc
-        if shape := given.sample_aspect_ratio:
-            codec.sample_aspect_ratio = 1 / shape if round(first.rotation / 90) % 2 else shape
-        self.sound = {each.index: self.output.add_stream_from_template(each) for each in self.source.streams.audio}
-        for each in self.source.streams.audio:
-            self.sound[each.index].metadata.update(each.metadata)
+        if look.pixel_shape:
+            codec.sample_aspect_ratio = look.pixel_shape
+        if look.first_field:
+            codec.field_order = {"tff": 2, "bff": 3}[look.first_field]
+        stream.set_display_matrix(look.matrix)
+        return stream
 
-    def write(self, image: np.ndarray, time: int, duration: int) -> None:
-        """`time` and `duration` are in the source's time base."""
+    def write(self, image: np.ndarray, source: Frame) -> None:
+        """`image` takes the place of the source's frame."""
         with self._naming_failures():
-            if self.output is None:
-                self._start(*image.shape[:2])
             codec = self.video.codec_context
             frame = self._reformatter.reformat(
-                av.VideoFrame.from_numpy_buffer(image, rgb_format(self.first)),
+                self._with_fields(av.VideoFrame.from_numpy_buffer(image, rgb_format(self.look.first))),
                 format=codec.pix_fmt,
                 dst_colorspace=codec.colorspace if codec.colorspace in set(Colorspace) else None,
                 dst_color_range=codec.color_range,
             )
-            frame.pts, frame.time_base, self._duration = time, codec.time_base, duration
+            frame.pts, frame.time_base = round(source.time / codec.time_base), codec.time_base
+            self._duration = source.duration
             self._encode(frame)
 
-    def copy(self, packet: av.Packet, index: int) -> None:
-        """A packet of the source's sound stream number `index`. The first frame must have been written."""
-        assert self.output is not None
-        copy = av.Packet(bytes(packet))
-        copy.pts, copy.dts, copy.duration, copy.time_base = packet.pts, packet.dts, packet.duration, packet.time_base
-        copy.is_keyframe, copy.stream = True, self.sound[index]
+    def write_sound(self, sound: Sound) -> None:
         with self._naming_failures():
-            self.output.mux(copy)
+            self.sound[sound.track].write(sound)
 
     def close(self, *, finished: bool) -> None:
-        if self.output is None:
-            return
-        with nullcontext() if finished else suppress(OSError), self._naming_failures(), self.output:
+        with nullcontext() if finished else suppress(DataError), self._naming_failures(), self.output:
             self._encode(None)
+            for track in self.sound:
+                track.close()
         if finished:
             with partial_name(self.path).open("rb+") as file:
                 os.fsync(file.fileno())
             partial_name(self.path).replace(self.path)
 
+    def _with_fields(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """The flag keeps the two fields' colours apart in the conversion, and gives the encoder their order."""
+        if not self.look.first_field:
+            return frame
+        self._fields = self._fields or filter_graph(frame, "setfield", self.look.first_field)
+        self._fields.vpush(frame)
+        return self._fields.vpull()
+
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        assert self.output is not None
         for packet in self.video.encode(frame):
-            packet.duration = self._duration  # it counts only for the last frame
+            packet.duration = round(self._duration / packet.time_base)  # It counts only for the last frame.
             self.output.mux(packet)
 
     @contextmanager
@@ -103,4 +130,8 @@ class VideoWriter:
         try:
             yield
         except (av.FFmpegError, ValueError) as error:
-            raise OSError(f"{partial_name(self.path)} cannot be written: {error}") from error
+            raise DataError(f"{partial_name(self.path)} cannot be written: {error}") from error
+
+
+def _lasting(tags: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in tags.items() if not _STALE_TAGS.match(key)}

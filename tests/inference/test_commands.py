@@ -49,10 +49,11 @@ def test_predict_names_a_bad_file_and_does_the_rest():
 
 def test_predict_replaces_results_only_when_asked_and_inputs_never():
     command = ("predict", save("in/a.png", photo(0)).parent, "--model=identity", "-o")
-    dehaze(*command, "in/out")
+    save("in/out/a.png", photo(1))
     assert "--overwrite" in dehaze(*command, "in/out", ok=False).err
     dehaze(*command, "in/out", "--overwrite")
     assert "replace these inputs" in dehaze(*command, "in", "--overwrite", ok=False).err
+    assert "replace these inputs" in dehaze("predict", "in/a.png", "-o", "in/../in/a.png", "--overwrite", ok=False).err
     assert written("in") == ["a.png", "out/a.png"]
 
 
