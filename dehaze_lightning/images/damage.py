@@ -66,4 +66,4 @@ class DamageWatch:
         return bool(is_stated) and self._falls_short((self.container.duration or 0) / av.time_base, self._end)
 
     def _falls_short(self, expected: float, reached: Fraction | int) -> bool:
-        return expected - reached > max(_SLACK, 2 * max(step for _, step in self._recent))
+        return expected - reached > max(_SLACK, 2 * max(float(step) for _, step in self._recent))

@@ -45,6 +45,6 @@ def photo(data: bytes) -> Photo:
         *rgb_and_alpha(samples, premultiplied=premultiplied),
         is_grey=grey,
         colours=colours,
-        tags=tags_in({key: value for key, value in info.items() if isinstance(key, str)}),
+        tags=tags_in(info),
         left_out=f"{count} pictures" if count > 1 else None,
     )

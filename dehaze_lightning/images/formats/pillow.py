@@ -17,11 +17,11 @@ def opened(data: bytes) -> Image.Image:
     return Image.open(io.BytesIO(data))
 
 
-def exif_in(info: Mapping[str, Any]) -> bytes:
+def exif_in(info: Mapping[Any, Any]) -> bytes:
     return (info.get("exif") or b"").removeprefix(EXIF_PREFIX)
 
 
-def tags_in(info: Mapping[str, Any], text: Mapping[str, str] | None = None) -> Tags:
+def tags_in(info: Mapping[Any, Any], text: Mapping[str, str] | None = None) -> Tags:
     """For the upright picture."""
     dpi = (float(info["dpi"][0]), float(info["dpi"][1])) if info.get("dpi") else (0, 0)
     is_sound = all(0 < each < 2**16 for each in dpi)
@@ -30,7 +30,7 @@ def tags_in(info: Mapping[str, Any], text: Mapping[str, str] | None = None) -> T
 
 def in_srgb(image: Image.Image) -> np.ndarray:
     """The colours that a viewer shows for CMYK, YCbCr or Lab pixels."""
-    if image.mode == "CMYK" and profile_space(profile := image.info.get("icc_profile")) == "CMYK":
+    if image.mode == "CMYK" and profile_space(profile := image.info.get("icc_profile", b"")) == "CMYK":
         shown = ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
         return np.array(shown)
     return np.array(image.convert("RGB"))
