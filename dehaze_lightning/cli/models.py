@@ -5,6 +5,8 @@ from typing import Any
 from dehaze_lightning.cli.options import Json, print_json
 
 _GROUPS = ("attention", "conv", "loss", "recipe")
+_NO_PART = ("none", "standard")
+_NARROWEST = 64  # columns: with fewer, names would be cut short
 
 
 def models(as_json: Json = False) -> None:
@@ -18,11 +20,19 @@ def models(as_json: Json = False) -> None:
     if as_json:
         print_json(rows)
         return
-    table = Table("model", "parameters", "GMAC", *_GROUPS, caption="GMAC for one 256x256 image", box=None)
-    table.columns[1].justify = table.columns[2].justify = "right"
+    table = Table(box=None, pad_edge=False)
+    table.add_column("model", no_wrap=True)
+    table.add_column("parameters", justify="right", no_wrap=True)
+    table.add_column("GMAC", justify="right", no_wrap=True)
+    table.add_column("defaults", overflow="fold")
     for row in rows:
-        table.add_row(row["name"], f"{row['parameters']:,}", f"{row['macs'] / 1e9:.2f}", *map(row.get, _GROUPS))
-    Console().print(table)
+        defaults = " ".join(f"{group}={row[group]}" for group in _GROUPS if row[group] not in _NO_PART)
+        table.add_row(row["name"], f"{row['parameters']:,}", f"{row['macs'] / 1e9:.2f}", defaults)
+    # Only the last column wraps, and only on a terminal, so that a script finds each model whole on one line.
+    console = Console(highlight=False)
+    console.width = max(console.width, _NARROWEST) if console.is_terminal else 1000
+    console.print(table)
+    console.print("GMAC: billions of multiply-accumulates for one 256x256 image.")
 
 
 def _describe(name: str) -> dict[str, Any]:

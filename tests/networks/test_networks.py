@@ -68,6 +68,20 @@ def test_models_are_listed_with_their_cost(monkeypatch):
     assert f"{rows['ccdf_gunet']['parameters']:,}" in dehaze("models").out
 
 
+@pytest.mark.parametrize(("columns", "is_terminal"), [(80, True), (30, True), (80, False)])
+def test_the_list_of_models_cuts_nothing_short(monkeypatch, columns, is_terminal):
+    defaults = {"attention": "cab_ca", "conv": "dsconv", "loss": "ridcp_vqgan", "recipe": "dehazeformer_t"}
+    sizes = {"parameters": 34_547_654, "macs": 1234.56e9}
+    monkeypatch.setattr("dehaze_lightning.cli.models._describe", lambda name: {"name": name} | sizes | defaults)
+    for name, value in {"COLUMNS": columns, "TTY_COMPATIBLE": int(is_terminal), "NO_COLOR": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    printed = dehaze("models").out
+    row = ["34,547,654", "1234.56", *(f"{group}={option}" for group, option in defaults.items())]
+    assert all(f" {' '.join([name, *row])} " in " ".join(printed.split()) for name in options("model"))
+    lines = printed.splitlines()[1:-1]
+    assert max(map(len, lines)) <= 80 if is_terminal else len(lines) == len(options("model"))
+
+
 @pytest.mark.parametrize("name", [*NANO_MODELS, "aod_net", "dcp", "field_net"])
 @settings(max_examples=8)
 @given(height=st.integers(1, 80), width=st.integers(1, 80))
