@@ -1,1 +1,1 @@
-"""Checkpoints saved by the models' own authors: recognising them, and giving their tensors our names."""
+"""Files that do not say which network they hold: the checkpoints of the models' authors, and bare state dicts."""
