@@ -23,7 +23,9 @@ def weights_file(setup: Setup, model: str) -> Path:
 
 def loaded(setup: Setup, path: Path, size: tuple[int, int], **options: Any) -> None:
     import dehaze_lightning
+    from dehaze_lightning.hardware import keep_freed_memory
 
+    keep_freed_memory()  # as the commands do
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(path.with_suffix(".compiled"))
     dehazer, (image, _) = dehaze_lightning.load(path, device=setup.device, **options), pair(*size)
     while True:

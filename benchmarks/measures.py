@@ -35,26 +35,38 @@ def fusion_loss(setup: Setup) -> list[Timing]:
     )
 
 
-def _scores(*, ours: bool) -> None:
+def _scores(library: str) -> None:
+    from pytorch_msssim import ssim
     from torchmetrics.functional import image as stock
     from torchmetrics.functional import mean_squared_error
 
     from dehaze_lightning.hardware import keep_freed_memory
     from dehaze_lightning.images.pixels import to_tensor
     from dehaze_lightning.metrics.protocols import PROTOCOLS
+    from dehaze_lightning.metrics.ssim import WINDOW
+    from dehaze_lightning.metrics.strips import row_spans
 
-    output, clear = (to_tensor(image) if ours else to_tensor(image).contiguous()[None] for image in pair(3000, 4000))
-    if ours:
+    protocol, images = PROTOCOLS["standard"], [to_tensor(image) for image in pair(3000, 4000)]
+    if library == "torchmetrics":
+        images = [image.contiguous()[None] for image in images]
+    else:
         keep_freed_memory()
     while True:
         lap()
-        if ours:
-            PROTOCOLS["standard"].score(output, clear)
-        else:
-            stock.peak_signal_noise_ratio(output, clear, data_range=1.0)
-            stock.structural_similarity_index_measure(output, clear, data_range=1.0)
-            mean_squared_error(output, clear)
+        if library == "ours":
+            protocol.score(*images)
+        elif library == "torchmetrics":
+            stock.peak_signal_noise_ratio(images[0], images[1], data_range=1.0)
+            stock.structural_similarity_index_measure(images[0], images[1], data_range=1.0)
+            mean_squared_error(images[0], images[1])
+        else:  # the libraries at their best: in our strips, with channels last, and with pytorch-msssim's SSIM
+            for span in row_spans(images[0]):
+                output, clear = (protocol.prepare(image[:, span]).permute(0, 2, 3, 1) for image in images)
+                stock.peak_signal_noise_ratio(output, clear, data_range=1.0)
+                mean_squared_error(output, clear)
+            for span in row_spans(images[0], overlap=WINDOW - 1):
+                ssim(*(protocol.prepare(image[:, span]) for image in images), data_range=1)
 
 
 def scores(setup: Setup) -> list[Timing]:
-    return race({"torchmetrics": partial(_scores, ours=False), "ours": partial(_scores, ours=True)}, 1)
+    return race({name: partial(_scores, name) for name in ("torchmetrics", "libraries in strips", "ours")}, 1)

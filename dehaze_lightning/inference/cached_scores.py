@@ -22,7 +22,7 @@ from dehaze_lightning.data.test_sets import TestSet
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.evaluation import evaluate
-from dehaze_lightning.inference.restoring import ModelOutputs
+from dehaze_lightning.inference.restoring import ModelOutputs, all_memory
 from dehaze_lightning.inference.score_files import PICTURED_PAIRS, write_score_files
 from dehaze_lightning.inference.trained_on import trained_on, training_notes
 from dehaze_lightning.inference.weights import open_network, read_weights
@@ -80,7 +80,7 @@ def score_model(
         "pairs": [(pair.name, pair.scene, pair.content) for pair in tests.pairs],
         "protocol": [protocol.name, self_ensemble],
         "metrics": metric_marks(metrics or {}),
-        "device": pick_device(device).type,  # whose memory decides whether a large image is tiled
+        "device": [pick_device(device).type, all_memory(pick_device(device))],  # which decide whether an image is tiled
     }
     folder = cache_folder() / "scores-1" / digest(json.dumps(key, sort_keys=True).encode())
     if (summary := _intact_summary(folder)) is None:

@@ -97,20 +97,21 @@ class Dehazer:
                 return check_finite(self.network.field(without_bars(small)))
         return fit_field(small, self.engine.quickly(small, eight_bit=True).clamp(0, 1))
 
-    def tile_side(self, height: int, width: int, *, room: float = 1) -> int | None:
-        """Nothing if the image can be dehazed whole. On a CPU, it may take `room` times the usual memory for that."""
+    def tile_side(self, height: int, width: int) -> int | None:
+        """Nothing if the image can be dehazed whole."""
         if self.tile is not None or height * width <= _ALWAYS_WHOLE:
             return self.tile
-        if self.device.type == "cuda":
-            budget, room = torch.cuda.mem_get_info(self.device)[1] / 2, 1
-        else:
-            budget = _CPU_BUDGET
-        fitting = budget / self._bytes_per_pixel
+        room = self.memory_budget / self.bytes_per_pixel
         # Half, because the image, its result and the gaps that earlier tiles left lie beside each tile.
-        return None if height * width <= room * fitting else max(SMALLEST_TILE, math.isqrt(int(fitting / 2)))
+        return None if height * width <= room else max(SMALLEST_TILE, math.isqrt(int(room / 2)))
+
+    @property
+    def memory_budget(self) -> float:
+        """The bytes that an image's feature maps may take."""
+        return torch.cuda.mem_get_info(self.device)[1] / 2 if self.device.type == "cuda" else _CPU_BUDGET
 
     @cached_property
-    def _bytes_per_pixel(self) -> float:
+    def bytes_per_pixel(self) -> float:
         return bytes_per_pixel(self.network, self.engine.exactly)
 
 

@@ -1,5 +1,7 @@
 """Making the outputs that are scored: in fp32, and from whole images wherever memory allows."""
 
+import math
+import os
 from itertools import product
 
 import numpy as np
@@ -15,13 +17,13 @@ from dehaze_lightning.inference.engine import check_finite, full_precision
 from dehaze_lightning.inference.fields import resized
 from dehaze_lightning.layers.colour_field import apply_field
 from dehaze_lightning.metrics.strips import row_spans
+from dehaze_lightning.terminal import say
 
 # Published figures come from whole images, so those of the usual test sets, up to 1920x1080, are never tiled.
 _ALWAYS_WHOLE = 2_100_000
-# Tiles that share no context can move a score far, so such a network may take this many times the memory of `predict`.
-_ROOM_WITHOUT_CONTEXT = 4
-# Tiles that do share it lose nothing by being small, which leaves memory for the fp32 result and the clear image.
-_SHARING_TILE = 1024
+# Tiles that share context give almost the whole image's scores. They are used once an image would take this many
+# times the memory of `predict`, and are small, to leave room for the fp32 result and the clear image.
+_SHARING_ROOM, _SHARING_TILE = 2, 1024
 
 
 def manner(dehazer: Dehazer) -> str:
@@ -66,14 +68,25 @@ class ModelOutputs:
             release_freed_memory()  # what decoding the pair took
             if dehazer.capabilities.predicts_field:
                 return self._from_field(hazy)
-            room = 1 if dehazer.capabilities.shares_context else _ROOM_WITHOUT_CONTEXT
-            tile = dehazer.tile_side(height, width, room=room)
-            if tile and dehazer.capabilities.shares_context:
-                tile = min(tile, _SHARING_TILE)
+            tile = self._tile_side(height, width)
         if tile is None:
             return dehazer.run(to_tensor(hazy)[None])[0]
         self._has_tiled = True
         return to_tensor(dehazer.in_tiles(dehazer.run, hazy, tile, FLOAT32), dehazer.device)
+
+    def _tile_side(self, height: int, width: int) -> int | None:
+        dehazer = self.dehazer
+        if (tile := dehazer.tile_side(height, width)) is None:
+            return None
+        needed = height * width * dehazer.bytes_per_pixel
+        if dehazer.capabilities.shares_context:
+            return min(tile, _SHARING_TILE) if needed > _SHARING_ROOM * dehazer.memory_budget else None
+        # Tiles that share no context leave seams and can move a score by decibels, so they are a last resort.
+        if needed <= all_memory(dehazer.device):
+            return None
+        if not self._has_tiled:
+            say(f"{width}x{height} would not fit in memory whole. It is dehazed in tiles, which changes its scores.")
+        return tile
 
     def _from_field(self, hazy: np.ndarray) -> Tensor:
         """The whole image's result, written over one copy of the image strip by strip."""
@@ -85,3 +98,9 @@ class ModelOutputs:
         for span in row_spans(image):
             image[:, :, span] = apply_field(field[:, :, span], image[:, :, span])
         return image[0]
+
+
+def all_memory(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[1]
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf

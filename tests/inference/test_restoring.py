@@ -45,9 +45,12 @@ def test_a_large_image_is_tiled_with_shared_context_and_that_is_recorded(little_
     assert (tiled.made, whole.made) == ("+tiled", "")
 
 
-def test_eval_names_the_way_that_outputs_were_made(little_memory):
+def test_a_network_that_shares_no_context_is_tiled_only_if_the_machine_is_too_small(little_memory, monkeypatch):
     arguments = "eval", write_pairs("pairs", 1, (260, 270)), "--model=dcp", "--json"
-    assert dehaze(*arguments).json["protocol"] == "standard+tiled"
+    assert dehaze(*arguments).json["protocol"] == "standard"
+    monkeypatch.setattr("dehaze_lightning.inference.restoring.all_memory", lambda _: 1e6)
+    tiled = dehaze(*arguments)
+    assert tiled.json["protocol"] == "standard+tiled" and "changes its scores" in tiled.err
     assert dehaze(*arguments, "--whole", "--self-ensemble").json["protocol"] == "standard+self_ensemble"
 
 
