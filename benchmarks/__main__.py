@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import commands, inference, measures, training
+from benchmarks import commands, inference, measures, reports, training
 from benchmarks.harness import Setup, Timing
 
 _BASELINES = (
@@ -56,7 +56,7 @@ def races(gpu: bool) -> dict[str, Benchmark]:
 COMMANDS: dict[str, Benchmark] = {
     f"command.{each.__name__}": each
     for each in (commands.help_text, commands.photos, commands.video, commands.data, commands.index, commands.report)
-}
+} | {"command.large_report": reports.large_study}
 
 
 def main(

@@ -1,35 +1,81 @@
 """`dehaze report` and `dehaze workspace`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dehaze_lightning.cli.options import Json, Trust, print_json
+from dehaze_lightning.cli.options import Json, Metrics, SelfEnsemble, Trust, print_json
+from dehaze_lightning.errors import ConfigError
 
 
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Sweep folders, runs, or folders of runs.")],
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="Studies, runs or folders of runs. With --test, also weights files, starter, dcp and identity.",
+        ),
+    ],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="By default, report/ in the first folder.")] = None,
     baseline: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Compare with this row, and not with the first.")
+        list[str] | None,
+        typer.Option(metavar="ROW", help="Compare with this row, and not with the first: its name, or KEY=VALUE."),
+    ] = None,
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Score every row on these pairs, as eval does. Repeatable.")
+    ] = None,
+    protocol: Annotated[str | None, typer.Option(help="With --test: standard or gunet.")] = None,
+    metric: Metrics = None,
+    self_ensemble: SelfEnsemble = False,
+    skip_faulty: Annotated[bool, typer.Option("--skip-faulty", help="With --test: leave out faulty files.")] = False,
+    quoted: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.csv", help="Add papers' figures, from columns such as method,test,psnr,source."),
+    ] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="What the tables show, such as psnr,ssim,parameters.")
+    ] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(metavar="ROW=NAME", help="Rename a row, as in attention=ca=Ours. Repeatable.")
+    ] = None,
+    within: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DB", help="Rows that surely differ by less are equivalent. By default 0.2 or resolve_db."
+        ),
     ] = None,
     photos: Annotated[Path | None, typer.Option(help="Also show each model on this folder of hazy photos.")] = None,
     trust: Trust = None,
     as_json: Json = False,
 ) -> None:
-    """Pool a study's seeds into tables, plots and pictures."""
-    from dehaze_lightning.studies.report import publishing, records
-    from dehaze_lightning.studies.study import Study
+    """Compare studies and models, in tables, plots and pictures."""
+    from dehaze_lightning.metrics.named import named_metrics
+    from dehaze_lightning.studies.report import gathering, publishing, records
+    from dehaze_lightning.studies.report.galleries import choose_photos
+    from dehaze_lightning.studies.report.quoted import add_quoted
+    from dehaze_lightning.studies.report.retesting import Testing
 
-    study = Study.open(folders)
-    out = (out or study.folder / "report").expanduser()
-    wanted = [pair for option in baseline or () for pair in option.split()]
-    findings = publishing.publish(study, out, baseline=wanted, photos=photos and photos.expanduser(), trust=trust or ())
+    if not test and (protocol or metric or self_ensemble or skip_faulty):
+        raise ConfigError("--protocol, --metric, --self-ensemble and --skip-faulty are for scoring. Add --test DIR.")
+    if within is not None and not 0 < within < math.inf:
+        raise ConfigError(f"--within must be a number of dB above 0, not {within}.")
+    sources = gathering.Sources.parse(arguments, has_tests=bool(test))
+    layout = publishing.Layout(columns or (), choose_photos(photos.expanduser()) if photos else ())
+    metrics = named_metrics(metric or ())
+    testing = Testing(test or (), protocol or "standard", metrics, trust or (), self_ensemble, skip_faulty)
+    findings = gathering.gather(sources, testing)
+    for file in quoted or ():
+        add_quoted(findings, file.expanduser())
+    gathering.arrange(findings, baseline or (), name or ())
+    findings.within_db = within or findings.within_db
+    out = (out or sources.home / "report").expanduser()
+    publishing.publish(findings, out, layout, trust=trust or ())
     if as_json:
         print_json(records.document(findings))
     else:
-        publishing.show(findings, out)
+        publishing.show(findings, out, layout)
 
 
 def workspace(

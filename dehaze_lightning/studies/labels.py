@@ -7,19 +7,23 @@ from typing import Any
 from dehaze_lightning.studies.study import Cell
 
 # Shown whenever they vary, because they would otherwise hide behind the choice that they came with.
-_BUDGET = ("recipe", "trainer.max_steps", "trainer.max_epochs")
+_BUDGET = ("recipe", "optimizer", "scheduler", "augment", "trainer.max_steps", "trainer.max_epochs")
+# What a run that was stored before these groups existed was trained with.
+_OLDER_CHOICES = {"optimizer": "adamw", "scheduler": "cosine", "augment": "recipe", "callbacks": "none"}
 _SECTION_ORDER = ("data", "trainer", "recipe")  # the settings that others are derived from come first
-_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_root", "data.test_part", "data.depth")
+_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_part", "data.depth")
+
+
+def settings_of(cell: Cell) -> dict[str, Any]:
+    """What makes a cell's configuration, in the same terms for old runs and new. Measures change no training."""
+    stored = {key: value for key, value in cell.settings.items() if key.partition(".")[0] != "metrics"}
+    return stored | {group: choice for group, choice in _OLDER_CHOICES.items() if group not in stored}
 
 
 def is_budget(key: str) -> bool:
     """Whether a cell's setting says how it is trained, and not what is trained."""
-    return key.startswith(("recipe.", "trainer.")) or key in (
-        "data.crop",
-        "data.batch_size",
-        "data.augment",
-        "data.resize",
-    )
+    sections = ("recipe.", "trainer.", "optimizer", "scheduler", "augment")
+    return key.startswith(sections) or key in ("data.crop", "data.batch_size", "data.augment", "data.resize")
 
 
 def shown(value: Any) -> str:
@@ -30,17 +34,22 @@ def shown(value: Any) -> str:
 
 def factors(cells: Sequence[Cell], typed: Collection[str]) -> list[str]:
     """The settings that name the rows of a table."""
-    keys = list(dict.fromkeys(key for cell in cells for key in cell.settings))
+    settings = [settings_of(cell) for cell in cells]
+    keys = list(dict.fromkeys(key for each in settings for key in each))
     first = [key for key in keys if key in typed or "." not in key]
     rest = sorted(
         (key for key in keys if key not in first), key=lambda key: key.partition(".")[0] not in _SECTION_ORDER
     )
-    return _telling([cell.settings for cell in cells], first + rest, always=(*typed, *_BUDGET)) or ["model"]
+    return _telling(settings, first + rest, always=(*typed, *_BUDGET)) or ["model"]
 
 
 def data_labels(cells: Sequence[Cell]) -> dict[tuple[str, ...], str]:
     """A name for each data set, in their order in the study."""
-    described = {cell.data_key: cell.data for cell in reversed(cells)}
+    # Older runs call data.test_part by the name data.test_root.
+    described = {
+        cell.data_key: {name.replace("data.test_root", "data.test_part"): value for name, value in cell.data.items()}
+        for cell in reversed(cells)
+    }
     sets = {
         key: {
             name: PurePath(value).name if name in _PATHS and value else value for name, value in described[key].items()
@@ -67,7 +76,7 @@ def label(settings: Mapping[str, Any], keys: Sequence[str]) -> str:
 def cell_labels(cells: Sequence[Cell], typed: Collection[str]) -> dict[str, str]:
     keys, sets = factors(cells, typed), data_labels(cells)
     return {
-        cell.id: f"{label(cell.settings, keys)} seed={cell.seed}"
+        cell.id: f"{label(settings_of(cell), keys)} seed={cell.seed}"
         + (f" on {sets[cell.data_key]}" if len(sets) > 1 else "")
         for cell in cells
     }

@@ -1,6 +1,5 @@
 import re
 import shutil
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +11,7 @@ from dehaze_lightning.studies.report import formats
 from dehaze_lightning.studies.report.tables import Table
 from tests.helpers import dehaze, photo, result, save, table, tiny, write_pairs
 from tests.studies.conftest import grid
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.sources, self.text = [], [], []
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text.append(data)
+from tests.studies.made_up import Page
 
 
 @pytest.fixture
@@ -37,6 +23,7 @@ def study(undisturbed):
 
 def test_rows_pool_the_runs_seeds_and_pair_them_with_the_baseline(study):
     found = dehaze("report", study, "--json").json
+    assert found["damaged_files"] == []
     psnr = {}
     for run in map(result, sorted(Path("moved/runs").iterdir())):
         psnr.setdefault((run["choices"]["attention"], run["choices"]["loss"]), []).append(run["test"]["psnr"])
@@ -51,8 +38,8 @@ def test_rows_pool_the_runs_seeds_and_pair_them_with_the_baseline(study):
         assert (row["psnr_low"], row["psnr_high"]) == pytest.approx(
             tuple(stats.ttest_1samp(scores, 0).confidence_interval())
         )
-        paired = stats.ttest_rel(scores, psnr["none", "l1"]).confidence_interval(1 - 0.05 / 5)
-        assert (row["psnr_difference_low"], row["psnr_difference_high"]) == pytest.approx(tuple(paired))
+        assert row["psnr_difference"] == pytest.approx(np.mean(scores) - np.mean(psnr["none", "l1"]))
+        assert row["psnr_difference_low"] < row["psnr_difference"] < row["psnr_difference_high"]
         assert min(row["parameters"], row["macs"], row["latency_ms"], row["detectable"]) > 0
     effect = np.mean([psnr["ca", loss] for loss in ("l1", "ssim")]) - np.mean(
         [psnr["none", loss] for loss in ("l1", "ssim")]
@@ -86,8 +73,7 @@ def test_the_page_stands_alone_and_shows_every_row_on_real_photographs(study):
     page = Page((study / "report/report.html").read_text("utf-8"))
     assert all(source.startswith("data:image/") for source in page.sources)
     assert "street.jpg" in page.text
-    assert page.tags.count("button") == (1 + 4 + 1) + (1 + 4)
-    assert page.tags.count("input") == 2
+    assert page.tags.count("option") == 2 * ((1 + 4 + 1) + (1 + 4))
 
 
 def test_data_sets_are_columns_that_are_never_compared_and_names_stay_text(pairs):
@@ -106,7 +92,9 @@ def test_data_sets_are_columns_that_are_never_compared_and_names_stay_text(pairs
         assert "i" not in page.tags
         assert any(awkward in text for text in page.text)
     assert r"=\textless{}b\textgreater{}x\textbar{}\$1\_ {[}\%{]}" in (report / "report.tex").read_text("utf-8")
-    assert sorted(path.stem for path in report.glob("*.svg")) == ["cost-1", "cost-2", "curves-1", "curves-2"]
+    assert sorted(path.stem for path in report.glob("*.svg")) == [
+        f"{name}-{n}" for name in ("cost", "curves", "forest") for n in "12"
+    ]
     assert "loss=l2" in (report / "curves-2.svg").read_text("utf-8")
 
 
@@ -121,7 +109,7 @@ def test_runs_scored_by_another_protocol_or_given_another_budget_are_set_apart(p
 
 @pytest.mark.parametrize("name", ["*a* _b_ __c__ `d`", "[x](y) <u>&amp;", "a|b\\|c", "one\ntwo \x1b[31m"])
 def test_markdown_renders_a_name_as_typed(name):
-    source = formats.markdown("study", [Table("Scores", [("", "name")], [[name]])])
+    source = formats.markdown("study", [Table("Scores", ["name"], [[name]])])
     page = Page(MarkdownIt().enable("table").render(source))
     assert formats.as_text(name) in page.text
     assert page.tags[-1] == "td"
