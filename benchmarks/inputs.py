@@ -32,10 +32,12 @@ def link_pairs(root: Path, count: int) -> Path:
         (root / folder).mkdir(parents=True)
     for number in range(count):
         scene, version = divmod(number, 35)
-        clear = root / f"clear/{scene}.png"
+        first = root / f"hazy/{scene}_0.png"
         if version == 0:
-            cv2.imwrite(str(clear), rng.integers(0, 256, (16, 16, 3), np.uint8))
-        (root / f"hazy/{scene}_{version}.png").hardlink_to(clear)
+            cv2.imwrite(str(root / f"clear/{scene}.png"), clear := rng.integers(0, 256, (16, 16, 3), np.uint8))
+            cv2.imwrite(str(first), clear // 2 + 100)
+        else:
+            first.with_stem(f"{scene}_{version}").hardlink_to(first)
     return root
 
 

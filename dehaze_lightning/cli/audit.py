@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dehaze_lightning.cli.options import ClearDir, DataDir, HazyDir, Json, SetName, print_json
+from dehaze_lightning.cli.options import Accept, ClearDir, DataDir, HazyDir, Json, SetName, print_json
 
 
 def audit(
@@ -13,17 +13,18 @@ def audit(
     hazy: HazyDir = None,
     clear: ClearDir = None,
     set_name: SetName = None,
+    accept: Accept = None,
     as_json: Json = False,
 ) -> None:
     """Show a folder's layout, pairs, splits, leaks and faults.
 
-    The exit status is 1 if a file is unpaired, unreadable or mismatched.
+    The exit status is 1 if a file is unpaired or unreadable, or does not belong with its partner.
     """
     from dehaze_lightning.data.folders.audit import audit_folder
     from dehaze_lightning.data.folders.survey import Location
     from dehaze_lightning.data.splits import SplitRule
 
-    found = audit_folder(Location(data_dir, hazy, clear, public_set=set_name), SplitRule(split))
+    found = audit_folder(Location(data_dir, hazy, clear, public_set=set_name), SplitRule(split), accept)
     if as_json:
         print_json(found)
     else:

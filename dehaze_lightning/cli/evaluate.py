@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dehaze_lightning.cli.options import (
+    Accept,
     ClearDir,
     DataDir,
     Device,
@@ -45,6 +46,7 @@ def evaluate(
     clear: ClearDir = None,
     set_name: SetName = None,
     skip_faulty: Annotated[bool, typer.Option("--skip-faulty", help="Leave out faulty files, naming them.")] = False,
+    accept: Accept = None,
     csv: Annotated[Path | None, typer.Option(help="Also write each image's scores to this new file.")] = None,
     tile: Tile = None,
     whole: Annotated[bool, typer.Option("--whole", help="Never tile a large image, whatever memory it takes.")] = False,
@@ -83,7 +85,7 @@ def evaluate(
         scores, part = measure_haze(dehazer, data_dir, metrics), "all"
     else:
         location = Location(data_dir, hazy, clear, public_set=set_name)
-        pairs, part, notes = pairs_to_score(location, split.value, skip_faulty=skip_faulty)
+        pairs, part, notes = pairs_to_score(location, split.value, skip_faulty=skip_faulty, accept=accept)
         if model:
             notes += training_notes(trained_on(model, pairs), pairs)
         if notes:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dehaze_lightning.data.checks.bit_depth import describe_bits, unfilled
 from dehaze_lightning.data.folders.names import fold, folder_role
 from dehaze_lightning.data.pairs import Reader
 from dehaze_lightning.data.probing import Probe, probe_files
@@ -61,6 +62,9 @@ def check_clear_images(
     faults += [
         f"{paths[name]} is under {WINDOW} pixels a side" for name, probe in usable.items() if min(probe.size) < WINDOW
     ]
+    names = list(usable)
+    dark = unfilled([probe.bits for probe in usable.values()])
+    faults += [f"{paths[names[place]]} {describe_bits(bits)}" for place, bits in dark.items()]
     grouped = group_scenes(usable, declared=scenes)
     images = [ClearImage(name, paths[name], grouped[name], probe) for name, probe in usable.items()]
     if depth is not None:

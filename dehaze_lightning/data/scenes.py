@@ -6,6 +6,7 @@ each split, and RESIDE holds the same photograph as a JPEG for training and a PN
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -29,8 +30,13 @@ def declared_scenes(root: Path) -> dict[str, str]:
     Pixels would mislead there: relighting makes one photograph look like many, and a fixed camera's training and
     test footage look like one.
     """
-    manifest = read_document(root / MANIFEST_NAME) or {"pairs": []}
-    return {pair["clear"]: pair["scene"] for pair in manifest["pairs"]}
+    return {pair["clear"]: pair["scene"] for pair in written_pairs(root)}
+
+
+def written_pairs(root: Path) -> list[dict[str, Any]]:
+    """What `dehaze synth` recorded of each pair, if it wrote the set at `root`."""
+    pairs: list[dict[str, Any]] = (read_document(root / MANIFEST_NAME) or {}).get("pairs", [])
+    return pairs
 
 
 def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, str]) -> dict[str, str]:
@@ -49,6 +55,24 @@ def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, st
     return {**declared} | {
         name: names.setdefault(scenes[probe.digest], name) for name, probe in sorted(clear_images.items())
     }
+
+
+def joined_scenes(scenes: Mapping[str, str], labels: Sequence[tuple[str, str]]) -> Mapping[str, str]:
+    """`scenes`, joined wherever the user gave two images one label. Labels never part images that look alike."""
+    if not labels:
+        return scenes
+    groups = DisjointSet(scenes.values())
+    firsts: dict[str, str] = {}
+    for name, label in labels:
+        groups.merge(scenes[name], firsts.setdefault(label.casefold(), scenes[name]))
+    names = {scene: first for group in groups.subsets() for first in [min(group)] for scene in group}
+    return {name: names[scene] for name, scene in scenes.items()}
+
+
+def most_alike(image: Probe, others: Sequence[Probe]) -> list[Probe]:
+    """The one of `others` that looks most like `image`, or none if there is nothing to tell them by."""
+    ours, theirs = _Patterns([image]), _Patterns(others)
+    return [theirs.probes[(theirs.vectors @ vector).argmax()] for vector in ours.vectors if theirs.probes]
 
 
 def same_scenes(images: Sequence[Probe], others: Sequence[Probe]) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dehaze_lightning.data.checks.accepting import Accept
 from dehaze_lightning.data.folders.source import pairs_to_score
 from dehaze_lightning.data.folders.survey import FilePair, Location
 from dehaze_lightning.data.haze.source import SyntheticPair
@@ -35,7 +36,9 @@ class TestSet:
         return digest("\n".join(pair.content for pair in self.pairs).encode())
 
 
-def open_test_sets(roots: Sequence[str], trained: PairSet, *, skip_faulty: bool) -> list[TestSet]:
+def open_test_sets(
+    roots: Sequence[str], trained: PairSet, *, skip_faulty: bool, accept: Accept = None
+) -> list[TestSet]:
     """The pairs that `dehaze eval` scores in each of `roots`, without those that show a scene of `trained`."""
     paths: dict[Path, Path] = {}  # a set that is named twice is scored once
     for root in roots:
@@ -45,7 +48,9 @@ def open_test_sets(roots: Sequence[str], trained: PairSet, *, skip_faulty: bool)
     test_sets = []
     for path in paths.values():
         name = _name(path, list(paths.values()))
-        pairs, _, notes = pairs_to_score(Location(path), "auto", skip_faulty=skip_faulty, setting_prefix="data.")
+        pairs, _, notes = pairs_to_score(
+            Location(path), "auto", skip_faulty=skip_faulty, accept=accept, setting_prefix="data."
+        )
         leaks = _leaks(pairs, seen, trained)
         found = f"{counted(len(leaks), 'pair')} of {name} showing a scene that the run trains or validates on"
         if leaks and trained.split == "published":

@@ -206,10 +206,11 @@ def test_data_without_a_usable_pair_is_not_said_to_hold_test_pairs():
 def test_the_sots_indoor_border_is_trimmed():
     clear = photo("room", (480, 640))
     save("data/gt/1400.png", clear)
-    save("data/hazy/1400_1.png", clear[10:-10, 10:-10])
+    save("data/hazy/1400_1.png", hazed(clear[10:-10, 10:-10]))
     survey = survey_folder(Location(Path("data")))
-    np.testing.assert_array_equal(*survey.pairs[0].whole(read_image))
+    np.testing.assert_array_equal(survey.pairs[0].whole(read_image)[1], clear[10:-10, 10:-10])
     assert "border" in survey.notes[0]
+    assert survey_folder(Location(Path("data"))) == survey
 
 
 def test_linked_folders_are_followed_but_not_round_a_loop(pairs):

@@ -17,7 +17,7 @@ def negatives():
     for scene in range(4):
         save(f"data/hazy/{scene}.png", photo(scene))
         save(f"data/GT/{scene}.png", (255 - photo(scene)).astype(np.uint16) * 257)
-    return survey_folder(Location(Path("data"))).pairs
+    return survey_folder(Location(Path("data")), accept="mismatched").pairs
 
 
 def crops(pairs, seed=0, augment="flip_rotate"):

@@ -14,7 +14,7 @@ from tests.helpers import dehaze, hazed, photo, result, save, table, tiny
 @given(height=st.integers(88, 200), width=st.integers(88, 200), per_side=st.integers(1, 8))
 def test_tiles_cover_the_image_exactly(height, width, per_side):
     image = np.arange(height * width).reshape(height, width)
-    tiles = cut_into_tiles([FilePair("a.png", "a", image.shape, "", Path(), Path(), False)], per_side**2)
+    tiles = cut_into_tiles([FilePair("a.png", "a", image.shape, "", Path(), Path(), False, None)], per_side**2)
     pieces = [tile.whole(lambda _: image)[0] for tile in tiles]
     assert [piece.shape for piece in pieces] == [tile.size for tile in tiles]
     np.testing.assert_array_equal(np.block([pieces[row * per_side :][:per_side] for row in range(per_side)]), image)
@@ -41,8 +41,8 @@ def test_scenes_stay_whole_except_in_the_papers_own_split(o_haze, option, test_t
 
 def test_nh_haze_is_cut_into_16():
     for scene in range(1, 5):
-        for role in ("hazy", "GT"):
-            save(f"NH-HAZE/{scene:02}_{role}.png", photo(scene, (48, 64)))
+        save(f"NH-HAZE/{scene:02}_GT.png", photo(scene, (48, 64)))
+        save(f"NH-HAZE/{scene:02}_hazy.png", hazed(photo(scene, (48, 64))))
     pairs = load("data=nh_haze", "data.root=NH-HAZE", "data.split=sia_tiles")
     assert (pairs.tiles, len(pairs.test), pairs.test[0].size) == (16, 4, (12, 16))
 

@@ -20,7 +20,7 @@ def test_a_changed_image_stops_a_resume_until_it_is_put_back(monkeypatch):
     command = tiny(write_pairs("pairs", 6), SABOTEUR)
     dehaze(*command, "run_dir=whole")
     interrupted(monkeypatch, *command)
-    save("pairs/hazy/0.png", photo("another"))
+    save("pairs/hazy/0.png", photo(0) // 2 + 90)
     for attempt in (command, ["train", "resume=run"]):
         assert "data.fingerprint" in dehaze(*attempt, ok=False).err
     write_pairs("pairs", 1)

@@ -91,7 +91,7 @@ def test_an_occupied_folder_is_refused_until_rerun_archives_it(pairs):
     dehaze(*tiny("data"))
     weights = Path("run/model.safetensors").read_bytes()
     assert "recipe.lr: 0.002 there, 0.01 here" in dehaze(*tiny("data", "recipe.lr=0.01"), ok=False).err
-    save("data/hazy/0.png", photo("changed"))
+    save("data/hazy/0.png", photo(0) // 2 + 90)
     assert "data.fingerprint" in dehaze(*tiny("data"), ok=False).err
     dehaze(*tiny("data", "rerun=true"))
     assert next(Path("run/archive").glob("*/model.safetensors")).read_bytes() == weights

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from dehaze_lightning.data.checks.accepting import Accept, how_to_insist
 from dehaze_lightning.data.folders.survey import Location, survey_folder
 from dehaze_lightning.data.splits import SplitRule, shared_scenes
 from dehaze_lightning.errors import DataError
 
 
-def audit_folder(location: Location, rule: SplitRule) -> dict[str, Any]:
-    survey = survey_folder(location)
+def audit_folder(location: Location, rule: SplitRule, accept: Accept = None) -> dict[str, Any]:
+    survey = survey_folder(location, accept=accept)
+    survey.notes += how_to_insist(survey.refused, "--")
     sizes = sorted({pair.size for pair in survey.pairs}, key=lambda size: size[0] * size[1])
     document: dict[str, Any] = {
         "layout": survey.layout,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dehaze_lightning.data.checks.accepting import Accept
 from dehaze_lightning.data.folders.survey import Location, survey_folder
 from dehaze_lightning.data.pairs import Pair, PairSet
 from dehaze_lightning.data.splits import SplitRule
@@ -22,31 +23,39 @@ def folder_pairs(
     val_fraction: float,
     test_fraction: float,
     skip_faulty: bool,
+    accept: Accept = None,
 ) -> PairSet:
     rule = SplitRule(split, split_seed, val_fraction, test_fraction)
-    survey = survey_folder(Location(_path(root), _path(hazy), _path(clear), _path(test_part), public_set))
-    survey.check(skip_faulty=skip_faulty, option="data.skip_faulty=true")
+    survey = survey_folder(
+        Location(_path(root), _path(hazy), _path(clear), _path(test_part), public_set), accept=accept
+    )
+    survey.check(skip_faulty=skip_faulty, setting_prefix="data.")
     return survey.split(rule, tiles)
 
 
 def pairs_to_score(
-    location: Location, part: str, *, skip_faulty: bool, setting_prefix: str = "--"
+    location: Location, part: str, *, skip_faulty: bool, accept: Accept = None, setting_prefix: str = "--"
 ) -> tuple[Sequence[Pair], str, list[str]]:
     """The pairs of one part (or `all`, or `auto`), that part's name, and notes on how they were chosen.
 
     A part that the data did not come with is cut as `data=folder` cuts it by default. Messages spell
     settings with `setting_prefix`, which is `data.` in training.
     """
-    survey = survey_folder(location, prefer_test=part in ("auto", "test"))
-    survey.check(skip_faulty=skip_faulty, option="--skip-faulty" if setting_prefix == "--" else "data.skip_faulty=true")
+    survey = survey_folder(location, prefer_test=part in ("auto", "test"), accept=accept)
+    survey.check(skip_faulty=skip_faulty, setting_prefix=setting_prefix)
     if part in ("auto", "test") and survey.parts["test"]:
-        return survey.parts["test"], "test", survey.notes
-    if part in ("auto", "all"):
-        return survey.pairs, "all", survey.notes
-    pair_set = survey.split(SplitRule())
-    if not pair_set.parts[part]:
-        raise DataError(f"The data has too few scenes for a {part} part. Use --split all.")
-    return pair_set.parts[part], part, list(pair_set.notes)
+        pairs: Sequence[Pair] = survey.parts["test"]
+        part, notes = "test", survey.notes
+    elif part in ("auto", "all"):
+        pairs, part, notes = survey.pairs, "all", survey.notes
+    else:
+        pair_set = survey.split(SplitRule())
+        pairs, notes = pair_set.parts[part], list(pair_set.notes)
+        if not pairs:
+            raise DataError(f"The data has too few scenes for a {part} part. Use --split all.")
+    if not (hazy_pairs := [pair for pair in pairs if pair.name not in survey.copies]):
+        raise DataError("Every hazy image is a copy of its clear one, so there is nothing to score.")
+    return hazy_pairs, part, notes
 
 
 def _path(text: str | None) -> Path | None:

@@ -20,7 +20,7 @@ from dehaze_lightning.data.set_writing.plan import Source, read_sources
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.hardware import usable_cores
 from dehaze_lightning.images.files import read_image, write_png
-from dehaze_lightning.storage import FORMAT_VERSION, write_json
+from dehaze_lightning.storage import FORMAT_VERSION, digest, write_json
 from dehaze_lightning.terminal import with_progress
 
 Record = dict[str, Any]
@@ -78,7 +78,7 @@ class SetWriter:
             files = {role: f"{part}/{role}/{name}" for role in ("hazy", "clear")}
             write_png(folder / files["hazy"], hazed.hazy)
             write_png(folder / files["clear"], hazed.clear)
-            records.append(
-                files | {"source": source.name, "frame": source.frame, "scene": source.scene} | hazed.parameters
-            )
+            origins = {"source": source.name, "frame": source.frame, "scene": source.scene}
+            content = ":".join(digest(np.ascontiguousarray(image).data) for image in (hazed.hazy, hazed.clear))
+            records.append(files | origins | {"content": content} | hazed.parameters)
         return records
