@@ -8,24 +8,28 @@ from torch.nn import functional as F
 
 from dehaze_lightning.images.pixels import to_tensor
 from dehaze_lightning.layers.guided_filter import local_lines
-from dehaze_lightning.layers.padding import ceil_div, mirror
+from dehaze_lightning.layers.padding import at_least, ceil_div, mirror
 
-_PREVIEW_SIDE = 400
+PREVIEW_SIDE = 400
 _RADIUS, _FLATNESS = 3, 3e-5
-_BLACK = 0.04
+BLACK = 0.04
 
 
-def preview(image: np.ndarray, most: int = _PREVIEW_SIDE) -> Tensor:
+def preview(image: np.ndarray, most: int = PREVIEW_SIDE) -> Tensor:
     """The image shrunk by a whole factor to `most` pixels a side or fewer: (1, 3, height, width)."""
-    factor = ceil_div(max(image.shape[:2]), most)
-    height, width = (ceil_div(side, factor) for side in image.shape[:2])
+    height, width = preview_size(*image.shape[:2], most=most)
     usable = image.astype(np.float32) if image.dtype == np.float16 else image
     return to_tensor(cv2.resize(usable, (width, height), interpolation=cv2.INTER_AREA))[None]
 
 
+def preview_size(height: int, width: int, *, most: int = PREVIEW_SIDE) -> tuple[int, int]:
+    factor = ceil_div(at_least(height, width), most)
+    return ceil_div(height, factor), ceil_div(width, factor)
+
+
 def without_bars(small: Tensor) -> Tensor:
     """Black bars on opposite sides, replaced by the picture's reflection. True black suggests clear air."""
-    lit = small[0].amax(0) > _BLACK
+    lit = small[0].amax(0) > BLACK
     if not lit.any():
         return small
     rows, columns = (_bar_width(lit.any(axis)) for axis in (1, 0))

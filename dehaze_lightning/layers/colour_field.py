@@ -7,8 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dehaze_lightning.layers.resampling import cubic_weights, resample
+
 
 def shrink(image: Tensor, height: int, width: int) -> Tensor:
+    if torch.compiler.is_exporting():
+        return resample(image, cubic_weights(image.shape[2], height), cubic_weights(image.shape[3], width))
     return F.interpolate(image, (height, width), mode="bicubic", antialias=True)
 
 

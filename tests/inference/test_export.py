@@ -1,21 +1,92 @@
+import sys
+from importlib import import_module
 from pathlib import Path
 
+import cv2
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+import skimage.data
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dehaze_lightning import DehazeError, load
+from dehaze_lightning.images.files import read_image
 from dehaze_lightning.inference.export import export_onnx
+from dehaze_lightning.layers.colour_field import shrink
 from dehaze_lightning.layers.cross_attention import CrossPatchAttention
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
+from dehaze_lightning.layers.resampling import area_weights, cubic_weights, resample
 from dehaze_lightning.layers.windows import from_windows, to_windows
-from tests.helpers import dehaze, randomised
+from tests.helpers import dehaze, hazed, randomised, save
 from tests.networks.test_networks import network
 
 
-def test_an_export_takes_any_size():
+def in_onnx_runtime(path):
+    session = onnxruntime.InferenceSession(path)
+    return lambda batch: session.run(None, {"hazy": batch})[0]
+
+
+def in_openvino(path):
+    sys.modules["openvino.tools.ovc"] = None  # Its converter is kept out, because importing that sends telemetry.
+    core = import_module("openvino").Core()
+    model = core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1})
+    return lambda batch: model(batch)[0]
+
+
+def in_opencv(path):
+    def run(batch):
+        (net := cv2.dnn.readNetFromONNX(str(path))).setInput(batch)
+        return net.forward()
+
+    return run
+
+
+def scenes(height, width):
+    """In colour, in grey, and between black bars that are wider than the picture."""
+    scene = hazed(cv2.resize(skimage.data.coffee(), (width, height)))
+    barred = scene.copy()
+    barred[:, : width * 3 // 8] = barred[:, -(width * 3 // 8) :] = 0
+    return np.stack([scene, scene[..., [1, 1, 1]], barred])
+
+
+def assert_agrees_with_predict(path, images):
+    for number, image in enumerate(images):
+        save(f"in/{number}.png", image)
+    dehaze("predict", "in", "-o", "out", "--overwrite")
+    expected = np.stack([read_image(Path(f"out/{number}.png")) for number in range(len(images))])
+    batch = np.ascontiguousarray(images.transpose(0, 3, 1, 2) / np.float32(255))
+    for runtime in (in_onnx_runtime, in_openvino, in_opencv):
+        assert np.abs(255 * runtime(path)(batch).clip(0, 1).transpose(0, 2, 3, 1) - expected).max() < 2, runtime
+
+
+def test_an_export_of_a_fixed_size_has_no_shapes_left_to_compute():
+    dehaze("export", "starter", "-o", "model.onnx", "--size=480x270")
+    assert_agrees_with_predict("model.onnx", scenes(270, 480)[2:])
+    assert not {"Shape", "Range", "Unsqueeze"} & {node.op_type for node in onnx.load("model.onnx").graph.node}
+    assert "such as 1280x720" in dehaze("export", "starter", "-o", "other.onnx", "--size=720p", ok=False).err
+
+
+@given(before=st.integers(1, 500), after=st.integers(1, 200))
+def test_matrices_resize_as_torch_and_opencv_do(before, after):
+    image, same = torch.rand(1, 1, before, 3), torch.eye(3)
+    torch.testing.assert_close(
+        resample(image, cubic_weights(before, after), same), shrink(image, after, 3), atol=1e-4, rtol=0
+    )
+    expected = cv2.resize(image[0, 0].numpy(), (3, less := min(before, after)), interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(resample(image, area_weights(before, less), same)[0, 0], expected, atol=2e-3)
+
+
+def test_a_network_that_needs_even_sides_is_padded_in_its_export():
+    network = torch.nn.Sequential(torch.nn.PixelUnshuffle(2), torch.nn.Conv2d(12, 12, 1), torch.nn.PixelShuffle(2))
+    assert export_onnx(network.eval(), Path("model.onnx")) < 1e-5
+
+
+def test_an_export_takes_any_size_and_batch_in_every_runtime():
     dehaze("export", "starter", "-o", "model.onnx")
+    assert_agrees_with_predict("model.onnx", scenes(301, 905))
     session = onnxruntime.InferenceSession("model.onnx")
     for size in ((1, 1), (90, 33)):
         image = torch.rand(1, 3, *size)
