@@ -1,5 +1,5 @@
 # @package _global_
-# Counterfactual attention learning: a block in CAB's position, and a term added to whichever loss is chosen.
+# Counterfactual attention learning: attention in every residual block, and a term added to whichever loss is chosen.
 attention:
   block_attention:
     _target_: dehaze_lightning.layers.counterfactual_attention.CounterfactualAttention

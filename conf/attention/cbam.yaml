@@ -1,8 +1,8 @@
-# CBAM, in CAB's position.
+# CBAM, after the convolution of every residual block.
 block_attention:
   _target_: dehaze_lightning.layers.pooled_attention.PooledAttention
   _partial_: true
   order: [channel, spatial]
   batch_norm: true
-  region: ${data.crop} # the largest side, in image pixels, of a maximum; null for the whole image
+  region: ${data.crop} # maxima are taken over squares of this many image pixels a side; null for the whole image
   reduction: 16

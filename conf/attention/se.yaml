@@ -1,4 +1,4 @@
-# Squeeze and excitation, in CAB's position.
+# Squeeze and excitation, after the convolution of every residual block.
 block_attention:
   _target_: dehaze_lightning.layers.timm_blocks.SqueezeExcitation
   _partial_: true

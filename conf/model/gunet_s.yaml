@@ -1,5 +1,5 @@
 # @package _global_
-# gUNet-S (Song et al.).
+# gUNet-S (Song et al.). The other sizes start from this file.
 defaults:
   - override /recipe: gunet
 

@@ -6,17 +6,17 @@ from dehaze_lightning.layers.checkpointing import Checkpointable
 
 
 def conv(before: int, after: int, size: int = 3, *, stride: int = 1, bias: bool = True) -> nn.Conv2d:
-    """Keeps the height and width, or divides them by `stride`. Edges are padded with zeros."""
+    """A convolution that keeps the height and width, or divides them by `stride`. Edges are padded with zeros."""
     return nn.Conv2d(before, after, size, stride, (size - 1) // 2, bias=bias)
 
 
 def shuffle_up(before: int, after: int) -> nn.Module:
-    """Doubles the height and width."""
+    """A layer that doubles the height and width, by a 1x1 convolution and a pixel shuffle."""
     return nn.Sequential(nn.Conv2d(before, 4 * after, 1), nn.PixelShuffle(2))
 
 
 class Permute(nn.Module):
-    """torchvision has one, but takes a second to import."""
+    """Reorders a tensor's axes. torchvision has such a layer, but takes a second to import."""
 
     def __init__(self, order: list[int]) -> None:
         super().__init__()
@@ -27,12 +27,14 @@ class Permute(nn.Module):
 
 
 class Residual(nn.Sequential):
+    """Layers in sequence, whose result is added to their input."""
+
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
 
 
 class Stack(Checkpointable, nn.Sequential):
-    """Blocks that can each be recomputed."""
+    """Blocks in sequence. Under activation checkpointing, each is recomputed in the backward pass."""
 
     def forward(self, x: Tensor) -> Tensor:
         for block in self:
@@ -41,7 +43,10 @@ class Stack(Checkpointable, nn.Sequential):
 
 
 def start_small(module: nn.Module, gain: float) -> None:
-    """Xavier weights scaled by `gain` and no bias, in every convolution: how Song et al. start deep residual stacks."""
+    """Give every convolution Xavier weights scaled by `gain`, and a zero bias.
+
+    gUNet and DehazeFormer start this way, so that a deep stack of residual blocks begins close to the identity.
+    """
     for layer in module.modules():
         if isinstance(layer, nn.Conv2d):
             nn.init.xavier_normal_(layer.weight, gain)

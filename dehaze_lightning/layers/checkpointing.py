@@ -11,7 +11,10 @@ class Checkpointable(nn.Module):
     checkpointing = False
 
     def recomputable(self, part: nn.Module, *inputs: Tensor) -> Tensor:
-        """`part(*inputs)`. It must hold no BatchNorm, which would count each batch twice."""
+        """Call `part(*inputs)`. Under checkpointing it keeps no activations, and runs again for its gradient.
+
+        `part` must hold no BatchNorm, which would then count each batch twice.
+        """
         if self.checkpointing and torch.is_grad_enabled():
             return checkpoint(part, *inputs, use_reentrant=False)
         return part(*inputs)

@@ -1,6 +1,7 @@
-"""A smooth field of gains and offsets: `clear = gain * hazy + offset`, which is the scattering model solved for clear.
+"""A colour field: a smooth map of gains and offsets, which dehazes as `clear = gain * hazy + offset`.
 
-The field can be coarse, because it multiplies the image's own detail. It is (batch, 6, rows, columns), gains first.
+That is the scattering model, solved for the clear image. The field can be coarse, because it multiplies the image's own
+detail. Its shape is (batch, 6, rows, columns): three gains, and then three offsets.
 """
 
 import torch
@@ -17,6 +18,6 @@ def shrink(image: Tensor, height: int, width: int) -> Tensor:
 
 
 def apply_field(field: Tensor, image: Tensor) -> Tensor:
-    """Stretch the field over the image."""
+    """Dehaze `image` with a field of any size, which is first stretched to cover it."""
     gain, offset = (F.interpolate(half, image.shape[2:], mode="bilinear") for half in field.chunk(2, dim=1))
     return torch.addcmul(offset, gain, image)

@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 def repeated(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Mark a piece that is bound by memory traffic. It must take no statistics through `layers.whole_image`."""
+    """Mark a method as worth compiling, because many blocks share it and it spends its time moving memory.
+
+    It must not call `layers.whole_image`, whose source of statistics can change between calls.
+    """
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

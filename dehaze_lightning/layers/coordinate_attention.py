@@ -1,4 +1,7 @@
-"""Coordinate attention (Hou et al.), from equations 4-9 of the CCDF-gUNet paper."""
+"""Coordinate attention (Hou et al.), as equations 4-9 of the CCDF-gUNet paper give it.
+
+Paper: https://arxiv.org/abs/2103.02907
+"""
 
 import torch
 from torch import Tensor, nn

@@ -2,6 +2,8 @@
 
 CAL's classifier pools features under learned attention maps. Here the pooled features set a gate on each channel.
 `losses.counterfactual` is the other half of the method.
+
+Paper: https://arxiv.org/abs/2108.08728
 """
 
 from collections.abc import Iterator
@@ -30,15 +32,16 @@ class CounterfactualAttention(nn.Module):
         return x * self.gate(self.mlp(parts))[:, :, None, None]
 
     def _pool(self, x: Tensor) -> Tensor:
-        """(batch, maps * channels)."""
+        """The mean of each channel under each attention map: (batch, maps * channels)."""
         maps = self.maps(x)
         if self.counterfactual:
-            maps = 2 * torch.rand_like(maps)  # the range of the real ones
+            maps = 2 * torch.rand_like(maps)  # learned maps also lie between 0 and 2
         return mean_products(maps.flatten(2), x.flatten(2)).flatten(1)
 
 
 @contextmanager
 def random_attention(network: nn.Module) -> Iterator[None]:
+    """Within this, every CAL block of `network` uses random maps in place of its learned ones."""
     blocks = [module for module in network.modules() if isinstance(module, CounterfactualAttention)]
     for block in blocks:
         block.counterfactual = True

@@ -1,6 +1,10 @@
 """The cross attention block (CAB) of Lin et al.'s CAT, as section 3.1.1 of the CCDF-gUNet paper uses it.
 
-Inside the block, features are laid out as (batch, rows of patches, columns of patches, pixels of a patch, channels).
+The image is cut into square patches. Inner-patch self-attention (IPSA) relates the pixels of one patch, and cross-patch
+self-attention (CPSA) relates the patches to each other. Inside the block, features are laid out as (batch, rows of
+patches, columns of patches, pixels of a patch, channels).
+
+Paper: https://arxiv.org/abs/2106.05786
 """
 
 from collections.abc import Callable, Sequence
@@ -23,6 +27,7 @@ _ACCELERATOR_CHUNK_VALUES = 2**25
 
 
 def _chunks(x: Tensor, values_each: int) -> Sequence[Tensor]:
+    """Split `x` along its first axis, each of whose entries stands for `values_each` feature values."""
     if torch.compiler.is_exporting():  # a graph cannot hold a number of chunks that depends on the size
         return [x]
     return x.chunk(ceil_div(len(x) * values_each, _CHUNK_VALUES.get(x.device.type, _ACCELERATOR_CHUNK_VALUES)))
@@ -59,7 +64,7 @@ class InnerPatchAttention(nn.Module):
         self.bias = PositionBias(patch, heads)
 
     def forward(self, patches: Tensor) -> Tensor:
-        """Of (..., pixels, channels)."""
+        """`patches` is (..., pixels, channels), and so is the result."""
         return self.attention(patches.flatten(0, -3), self.bias()).view(patches.shape)
 
 
@@ -95,7 +100,7 @@ class CrossPatchAttention(nn.Module):
         return blended.view(x.shape)
 
     def _attend(self, regions: Tensor) -> Tensor:
-        """Within each of (..., patches, pixels, channels)."""
+        """Let the patches of each region attend to each other. `regions` is (..., patches, pixels, channels)."""
         by_channel = regions.movedim(-1, -3).contiguous()
         return self.attention(by_channel.flatten(0, -3)).view(by_channel.shape).movedim(-3, -1)
 
@@ -127,13 +132,15 @@ class TransformerLayer(nn.Module):
 
 
 class CrossAttentionBlock(Checkpointable):
-    """IPSA, CPSA, IPSA. Starts as the identity.
+    """Three transformer layers: IPSA, CPSA and IPSA again. The block starts as the identity.
 
-    `region` and `overlap` are in image pixels. On an image no larger than `region`, this is the literal block, and
-    on larger ones its cost is linear in area. `region=None` is literal at every size.
+    `region` and `overlap` are in image pixels. On an image no larger than `region`, this is exactly the paper's block.
+    On larger ones it attends within regions, so that its cost is linear in area. With `region=None` it attends across
+    the whole image at every size.
     """
 
-    capabilities = Capabilities(live_maps=15)  # Its wide layers only ever see a chunk.
+    # Its widest layers see only a chunk at a time, so their size would overstate the memory that it needs.
+    capabilities = Capabilities(live_maps=15)
 
     def __init__(
         self,

@@ -1,4 +1,7 @@
-"""Dynamic convolution (Chen et al.): each image gets its own mixture of several kernels."""
+"""Dynamic convolution: each image gets its own mixture of several kernels.
+
+From Chen et al., "Dynamic Convolution: Attention over Convolution Kernels".
+"""
 
 import torch
 from timm.layers import CondConv2d
@@ -27,7 +30,8 @@ class DynamicConv(nn.Module):
         self.conv = CondConv2d(in_channels, out_channels, 3, padding=0, bias=True, num_experts=kernels)
         with torch.no_grad():
             for name, start in plain.named_parameters():
-                variations = 0.3 * start.std() * torch.randn(kernels, start.numel())
+                spread = start.std() if start.numel() > 1 else start.abs()
+                variations = 0.3 * spread * torch.randn(kernels, start.numel())
                 self.conv.get_parameter(name).copy_(start.flatten() + variations - variations.mean(0))
         self.router = nn.Sequential(nn.Linear(in_channels, kernels, bias=False), nn.ReLU(), nn.Linear(kernels, kernels))
         self.first_temperature, self.cooling = temperature, cooling

@@ -1,4 +1,7 @@
-"""The channel and pixel attention of FFA-Net (Qin et al.). Each returns its weights, between 0 and 1."""
+"""The channel and pixel attention of FFA-Net (Qin et al.). Each returns its weights, between 0 and 1.
+
+Paper: https://arxiv.org/abs/1911.07559
+"""
 
 from torch import Tensor, nn
 

@@ -1,4 +1,7 @@
-"""gUNet's gated convolution (Song et al.)."""
+"""gUNet's gated convolution (Song et al.).
+
+Paper: https://arxiv.org/abs/2209.11448
+"""
 
 from torch import Tensor, nn
 
@@ -8,7 +11,10 @@ from dehaze_lightning.speed.folded_norm import after_affine
 
 
 class GatedConv(nn.Module):
-    """PW(DW5(PW(x)) * sigmoid(PW(x))), with Xavier weights scaled by `gain`."""
+    """A 1x1 and a depthwise 5x5 convolution, multiplied by a sigmoid gate and mixed by another 1x1.
+
+    Its weights start as Xavier's, scaled by `gain`.
+    """
 
     def __init__(self, channels: int, *, gain: float) -> None:
         super().__init__()
@@ -19,6 +25,9 @@ class GatedConv(nn.Module):
         start_small(self, gain)
 
     def forward(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-        """Of `scale * x + shift`."""
+        """Convolve `scale * x + shift`, without ever computing that tensor.
+
+        The scale and shift are those of the BatchNorm before this layer; see `speed.folded_norm`.
+        """
         value, gate = (after_affine(each, x, scale, shift) for each in (self.value, self.gate))
         return self.project(self.spatial(value) * gate.sigmoid_())

@@ -1,4 +1,7 @@
-"""The gated fusion sub-network of GCANet (Chen et al.), which SIA-MT uses between levels."""
+"""The gated fusion sub-network of GCANet (Chen et al.), which SIA-MT uses between levels.
+
+Authors' code: https://github.com/cddlyf/GCANet
+"""
 
 import torch
 from torch import Tensor, nn

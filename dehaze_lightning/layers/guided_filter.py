@@ -6,14 +6,17 @@ from torch.nn import functional as F
 
 
 def box_mean(x: Tensor, radius: int) -> Tensor:
-    """Over the part of each window that is inside the image."""
+    """The mean of the square window around each pixel. At an edge, only the part inside the image counts."""
     size = 2 * radius + 1
     x = F.avg_pool2d(x, (size, 1), 1, (radius, 0), count_include_pad=False)
     return F.avg_pool2d(x, (1, size), 1, (0, radius), count_include_pad=False)
 
 
 def local_lines(guide: Tensor, target: Tensor, *, radius: int, flatness: float) -> tuple[Tensor, Tensor]:
-    """Smooth slopes and intercepts, channel by channel. Where the guide's variance is under `flatness`, slopes fade."""
+    """Fit `target = slope * guide + intercept` around each pixel, channel by channel, and smooth both results.
+
+    Where the guide's variance is under `flatness`, the slope fades to zero, so that noise is not amplified.
+    """
     moments = box_mean(torch.cat([guide, target, guide * guide, guide * target], dim=1), radius)
     guide_mean, target_mean, square, product = moments.chunk(4, dim=1)
     slope = (product - guide_mean * target_mean) / (square - guide_mean * guide_mean + flatness)

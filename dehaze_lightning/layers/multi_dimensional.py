@@ -1,6 +1,7 @@
 """SIA-MT's multi-dimensional transformer: self-attention across channels, and then within windows.
 
-The channel part follows the description of Restormer (Zamir et al.).
+Paper: http://dx.doi.org/10.20517/ces.2024.95
+The channel part follows Restormer (Zamir et al.): https://arxiv.org/abs/2111.09881
 """
 
 import torch
@@ -41,25 +42,31 @@ class ChannelSelfAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(x)
         weights = (self.temperature * _cosines(over_image(self._moments, qkv))).softmax(-1)
-        # The weights and the projection, as one matrix for each image.
+        # The weights and the projection are merged into one matrix for each image, which saves a pass over the pixels.
         project = self.project.weight.flatten(1).unflatten(1, (len(self.temperature), -1))
         mixing = torch.einsum("ohi,bhij->bhjo", project, weights).flatten(1, 2)
         value = qkv[:, 2 * x.shape[1] :].permute(0, 2, 3, 1)
         return x + (value.flatten(1, 2) @ mixing).unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
 
     def _moments(self, qkv: Tensor) -> Tensor:
-        """For each head, the mean products of queries and keys, with the mean squares of each as two more columns."""
+        """For each head, the mean products of queries and keys, with the mean squares of each as two more columns.
+
+        These are all plain means, unlike cosines, so the tiles of a large image can average them.
+        """
         query, key, _ = qkv.flatten(2).unflatten(1, (3, len(self.temperature), -1)).unbind(1)
         squares = [each.float().square().mean(-1, keepdim=True) for each in (query, key)]
         return torch.cat([mean_products(query, key).float(), *squares], dim=-1)
 
 
 def _cosines(moments: Tensor) -> Tensor:
+    """The cosine of each query with each key, from what `ChannelSelfAttention._moments` returns."""
     scales = (moments[..., -2:].float() + 1e-12).rsqrt()
     return moments[..., :-2] * scales[..., :1] * scales[..., 1:].mT
 
 
 class GatedFeedForward(nn.Module):
+    """Restormer's feed-forward layer, in which one half of the widened channels gates the other."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = int(_GATED_EXPANSION * channels)

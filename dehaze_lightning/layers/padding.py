@@ -33,7 +33,10 @@ def mirror(x: Tensor, top: int, bottom: int, left: int, right: int, *, repeat_ed
 
 
 def pad_to_multiple(x: Tensor, multiple: int, *, smallest: int = 0) -> Tensor:
-    """Extend the bottom and right edges. Networks with reflecting convolutions need a `smallest` side."""
+    """Mirror the bottom and right edges until each side is a multiple of `multiple`, and at least `smallest`.
+
+    A network with reflecting convolutions needs `smallest`, because they cannot reflect more than the image holds.
+    """
     rows, columns = (
         multiple * ceil_div(at_least(smallest, side) if smallest else side, multiple) - side for side in x.shape[-2:]
     )
@@ -41,5 +44,5 @@ def pad_to_multiple(x: Tensor, multiple: int, *, smallest: int = 0) -> Tensor:
 
 
 def trim(x: Tensor, like: Tensor) -> Tensor:
-    """Undo `pad_to_multiple`."""
+    """Undo `pad_to_multiple`, by cutting `x` to the height and width of `like`."""
     return x.narrow(-2, 0, like.shape[-2]).narrow(-1, 0, like.shape[-1])

@@ -1,4 +1,8 @@
-"""Attention from average and max pooling: CBAM (Woo et al.), and SIA-MT's serial integrated attention."""
+"""Attention from average and max pooling: CBAM (Woo et al.), and SIA-MT's serial integrated attention.
+
+http://openaccess.thecvf.com/content_ECCV_2018/html/Sanghyun_Woo_Convolutional_Block_Attention_ECCV_2018_paper.html
+http://dx.doi.org/10.20517/ces.2024.95
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""A VQGAN's codebook, with RIDCP's controllable matching (Wu et al.)."""
+"""A VQGAN's codebook, with RIDCP's controllable matching (Wu et al.).
+
+Paper: https://arxiv.org/abs/2304.03994
+"""
 
 import torch
 from torch import Tensor, nn
@@ -26,13 +29,13 @@ class Quantiser(nn.Module):
         self.register_buffer("patience", torch.zeros(codes, dtype=torch.int64))
 
     def distances(self, vectors: Tensor) -> Tensor:
-        """Squared, from (..., channels) to (..., codes)."""
+        """The squared distance from each vector to each code: from (..., channels) to (..., codes)."""
         with without_autocast(vectors):
             vectors, codebook = vectors.detach().float(), self.codebook.detach()
             return vectors.square().sum(-1, keepdim=True) + codebook.square().sum(1) - 2 * vectors @ codebook.T
 
     def forward(self, latent: Tensor) -> Tensor:
-        """Gradients reach the codebook, and not `latent`."""
+        """The nearest code at each place of `latent`. Gradients reach the codebook, and not `latent`."""
         vectors, is_learning = latent.permute(0, 2, 3, 1), self.training and self.codebook.requires_grad
         if is_learning:
             self._revive(vectors.flatten(0, 2))
@@ -56,5 +59,5 @@ class Quantiser(nn.Module):
 
 
 def straight_through(latent: Tensor, codes: Tensor) -> Tensor:
-    """The value of `codes`, with the gradient going to `latent`."""
+    """A tensor that equals `codes` but passes its gradient to `latent`, since choosing a code has none."""
     return latent + (codes - latent).detach()

@@ -25,7 +25,11 @@ def cover(
 
 
 def add_at(totals: Tensor, axis: int, places: Tensor, values: Tensor) -> Tensor:
-    """`index_add_`. That exports as a ScatterND, whose threads in ONNX Runtime race where places repeat."""
+    """Add `values` to `totals` at `places`, as `index_add_` does.
+
+    An exported graph uses `scatter_add_`, because `index_add_` becomes a ScatterND, and ONNX Runtime's threads race in
+    that where places repeat.
+    """
     if not torch.compiler.is_exporting():
         return totals.index_add_(axis, places, values)
     return totals.scatter_add_(axis, places.view(-1, *[1] * (values.ndim - axis - 1)).expand_as(values), values)

@@ -1,4 +1,7 @@
-"""Selective-kernel fusion of a decoder's features with a skip connection, as in gUNet (Song et al.)."""
+"""Selective-kernel fusion of a decoder's features with a skip connection, as in gUNet (Song et al.).
+
+Paper: https://arxiv.org/abs/2209.11448
+"""
 
 from torch import Tensor, nn
 

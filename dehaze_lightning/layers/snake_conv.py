@@ -1,4 +1,9 @@
-"""Dynamic snake convolution (Qi et al., DSCNet), from equations 11-14 of the CCDF-gUNet paper."""
+"""Dynamic snake convolution (Qi et al., DSCNet), as equations 11-14 of the CCDF-gUNet paper give it.
+
+A snake is a one-dimensional kernel that bends: each of its taps drifts sideways from the last by a learned step.
+
+Paper: https://arxiv.org/abs/2307.08388
+"""
 
 from functools import partial
 

@@ -1,4 +1,7 @@
-"""SFSNiD's filtering of amplitude and phase (Cong et al.)."""
+"""SFSNiD's filtering of amplitude and phase (Cong et al.).
+
+Authors' code: https://github.com/Xiaofeng-life/SFSNiD
+"""
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +27,10 @@ class SpectrumMixer(nn.Module):
 
 
 class SpectralFilter(nn.Module):
-    """Always in fp32: amplitudes grow with the image's area, far past fp16's range."""
+    """Changes the amplitude and the phase of each frequency, and returns to pixels.
+
+    It always works in fp32, because amplitudes grow with the image's area, far past fp16's range.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()

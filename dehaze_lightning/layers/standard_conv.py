@@ -6,7 +6,7 @@ from dehaze_lightning.speed.reflection import reflect
 
 
 class StandardConv(nn.Conv2d):
-    """By default 3x3. Edges are reflected."""
+    """A convolution, by default 3x3, that pads the image by reflecting its edges."""
 
     def __init__(self, in_channels: int, out_channels: int, size: int = 3, *, stride: int = 1) -> None:
         super().__init__(in_channels, out_channels, size, stride)

@@ -30,14 +30,17 @@ def zeroed(layer: Layer) -> Layer:
 
 
 class UnitGate(nn.Module):
-    """A doubled sigmoid. After a zeroed layer it is 1, where a plain one would halve the features in every block."""
+    """A doubled sigmoid. After a zeroed layer it gives 1, where a plain one would halve every block's features."""
 
     def forward(self, logits: Tensor) -> Tensor:
         return 2 * logits.sigmoid()
 
 
 def hidden_width(channels: int, reduction: int) -> int:
-    """Never under 8: at these widths the usual ratios leave one or two units, which die."""
+    """The width of a gate's hidden layer.
+
+    It is at least 8, because the usual ratios leave a narrow network one or two ReLU units, which can all stop firing.
+    """
     return max(8, channels // reduction)
 
 

@@ -1,4 +1,4 @@
-"""timm's blocks, given our signatures, the backbone's reflected edges, and a neutral start."""
+"""Blocks from timm, adapted to our signatures, to the backbone's reflected edges, and to a neutral start."""
 
 from timm.layers import SEModule, SeparableConv2d
 from timm.models.ghostnet import GhostModule
@@ -9,7 +9,10 @@ from dehaze_lightning.layers.whole_image import channel_means
 
 
 class SqueezeExcitation(SEModule):
-    """Hu et al."""
+    """Weights each channel by a gate that is computed from the means of all channels (Hu et al.).
+
+    http://openaccess.thecvf.com/content_cvpr_2018/papers/Hu_Squeeze-and-Excitation_Networks_CVPR_2018_paper.pdf
+    """
 
     def __init__(self, channels: int, *, scale: int = 1, reduction: int = 16) -> None:
         super().__init__(channels, rd_channels=hidden_width(channels, reduction), gate_layer=UnitGate)
@@ -20,7 +23,10 @@ class SqueezeExcitation(SEModule):
 
 
 class GhostConv(GhostModule):
-    """Han et al.: half the outputs come from a 3x3 convolution, and the rest from a depthwise 3x3 of those."""
+    """Half the outputs come from a 3x3 convolution, and the rest from a depthwise 3x3 of those (Han et al.).
+
+    Authors' code: https://github.com/huawei-noah/Efficient-AI-Backbones
+    """
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels, kernel_size=3)

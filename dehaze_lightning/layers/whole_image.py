@@ -1,5 +1,7 @@
-"""Statistics of the whole image. Layers take them through these functions, so that the tiles of a large image can
-be given the whole image's instead of their own.
+"""Statistics of the whole image, such as the mean of each channel.
+
+Layers take them through these functions, so that the tiles of a large image can be given the whole image's statistics
+instead of their own. Otherwise each tile would find its own haze level, and the seams would show.
 """
 
 import threading
@@ -21,20 +23,20 @@ _current = _Current()
 
 
 def over_image(statistic: Statistic, x: Tensor, *, along: int | None = None) -> Tensor:
-    """`statistic(x)`, which must be a mean over the pixels of (batch, channels, height, width).
+    """Compute `statistic(x)`, which must be a mean over the pixels of (batch, channels, height, width).
 
-    With `along`, an axis of `x`, it is a mean over the other axis only: (batch, channels, length).
+    If `along` names an axis of `x`, the statistic keeps that axis and is (batch, channels, length).
     """
     return statistic(x) if _current.source is None else _current.source(statistic, x, along)
 
 
 def channel_means(x: Tensor) -> Tensor:
-    """(batch, channels)."""
+    """The mean of each channel over the whole image: (batch, channels)."""
     return over_image(lambda part: part.mean((2, 3)), x)
 
 
 def mean_products(first: Tensor, second: Tensor) -> Tensor:
-    """Of each row of one with each row of the other, over the pixels along their last axis."""
+    """The mean product of each row of `first` with each row of `second`. Their last axis holds the pixels."""
     if first.dtype == torch.float16:  # the plain sum would overflow
         root = first.shape[-1] ** 0.5
         return (first / root) @ (second / root).mT
@@ -43,6 +45,7 @@ def mean_products(first: Tensor, second: Tensor) -> Tensor:
 
 @contextmanager
 def statistics_from(source: Source | None) -> Iterator[None]:
+    """Within this, `over_image` asks `source` for each statistic, in the calling thread only."""
     _current.source = source
     try:
         yield

@@ -11,7 +11,7 @@ _MOST_SEQUENCES = 65_535
 
 
 def to_windows(x: Tensor, side: int) -> Tensor:
-    """(batch, rows of windows, columns of windows, pixels of a window, channels)."""
+    """Cut `x` into squares: (batch, rows of windows, columns of windows, pixels of a window, channels)."""
     batch, height, width, channels = x.shape
     grid = x.reshape(batch, height // side, side, width // side, side, channels)
     return grid.transpose(2, 3).flatten(3, 4)
@@ -81,7 +81,10 @@ class ReflectedWindows(nn.Module):
 
 
 class SwinBlock(nn.Module):
-    """Liu et al.'s block. torchvision's neither fuses its attention nor exports with a free size."""
+    """The block of the Swin Transformer (Liu et al.): https://arxiv.org/abs/2103.14030
+
+    torchvision has one, but it neither uses fused attention nor exports with a free image size.
+    """
 
     def __init__(self, channels: int, *, heads: int, side: int, shifted: bool) -> None:
         super().__init__()
@@ -108,7 +111,10 @@ class SwinBlock(nn.Module):
         return x + self.mlp(x)
 
     def _seams(self, rolled: Tensor) -> Tensor:
-        """Keeps pixels that wrapped around from attending to their new neighbours: (windows, 1, pixels, pixels)."""
+        """A bias that keeps pixels which the shift wrapped around from attending to their new neighbours.
+
+        Its shape is (windows, 1, pixels, pixels).
+        """
         rows, columns = (torch.arange(n, device=rolled.device) >= n - self.shift for n in rolled.shape[1:3])
         corner = to_windows((2 * rows[:, None] + columns)[None, :, :, None], self.side).flatten(0, 2)
         return -100.0 * (corner != corner.mT)[:, None]

@@ -1,4 +1,7 @@
-"""The loss of counterfactual attention learning (Rao et al.), in our form for dehazing."""
+"""The loss of counterfactual attention learning (CAL; Rao et al.), in our form for dehazing.
+
+Paper: https://arxiv.org/abs/2108.08728
+"""
 
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -9,8 +12,10 @@ from dehaze_lightning.losses.term import LossTerm
 
 
 class CounterfactualLoss(LossTerm):
-    """CAL asks that the effect of attention, the prediction less the prediction under random attention, be right
-    by itself. A dehazing network predicts a correction, so the hazy image plus that effect should be the clear one.
+    """Asks that the effect of attention be right by itself.
+
+    The effect is the network's output less its output under random attention. A dehazing network predicts a correction,
+    so the hazy image plus that effect should be the clear one.
     """
 
     def forward(self, predicted: Tensor, clear: Tensor) -> Tensor:

@@ -1,4 +1,8 @@
-"""Terms on a VQGAN's latents and codes, as RIDCP and its parent FeMaSR (Chen et al.) have them."""
+"""Terms on a VQGAN's latents and codes, as RIDCP and its parent FeMaSR (Chen et al.) have them.
+
+RIDCP: https://arxiv.org/abs/2304.03994
+FeMaSR: https://arxiv.org/abs/2202.13142
+"""
 
 import torch
 from torch import Tensor, nn
@@ -9,13 +13,18 @@ from dehaze_lightning.losses.perceptual import FeatureLoss
 
 
 class GramLoss(nn.Module):
+    """Compares textures: how the channels of the latents vary together, against how those of the codes do."""
+
     def forward(self, latent: Tensor, codes: Tensor) -> Tensor:
         ours, theirs = (flat @ flat.mT / flat.shape[2] for flat in (latent.flatten(2), codes.flatten(2)))
         return F.mse_loss(ours, theirs)
 
 
 class SemanticLoss(FeatureLoss):
-    """Asks that the last features of `extractor`, `features` wide, can be read from the codes by a learned 1x1."""
+    """Asks that a learned 1x1 convolution can predict, from the codes, what `extractor` sees in the clear image.
+
+    `channels` is the size of a code, and `features` the width of the extractor's last feature map.
+    """
 
     def __init__(self, *, extractor: nn.Module, channels: int, features: int) -> None:
         super().__init__(extractor=extractor)

@@ -101,5 +101,5 @@ class Objective(nn.Module):
         return {name: {"weight": self.weights[name], **declared.details} for name, declared in self._declared.items()}
 
 
-def _in_fp32(value: Tensor | list[Tensor]) -> Tensor | list[Tensor]:
+def _in_fp32(value: Tensor | list[Tensor]) -> Any:
     return value.float() if isinstance(value, Tensor) else [each.float() for each in value]

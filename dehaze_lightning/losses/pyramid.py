@@ -1,4 +1,7 @@
-"""SFSNiD's terms (Cong et al.). Each is summed over a pyramid: the network's output at each size that it predicts."""
+"""SFSNiD's terms (Cong et al.). Each is summed over a pyramid: the network's output at each size that it predicts.
+
+Authors' code: https://github.com/Xiaofeng-life/SFSNiD
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,7 +30,10 @@ class FrequencyLoss(nn.Module):
 
 
 class BrightnessLoss(nn.Module):
-    """In each cell of `cell` image pixels a side, the output should be as bright as the hazy image to a power."""
+    """Asks that each square of `cell` pixels be as bright as the hazy image's, raised to `power`.
+
+    A power above 1 darkens, as removing haze from a night scene does.
+    """
 
     def __init__(self, *, cell: int, power: float) -> None:
         super().__init__()

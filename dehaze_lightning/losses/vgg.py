@@ -64,7 +64,7 @@ def _download(name: str) -> Path:
 
 
 def _read(path: Path, names: list[str]) -> dict[str, Tensor]:
-    """Most of the file's 553 MB is the classifier, which is not needed."""
+    """Read only the named tensors. Most of the file's 553 MB is the classifier, which is not needed."""
     if path.suffix.lower() != ".safetensors":
         state = torch.load(path, map_location="cpu", weights_only=True)
         return {name: state[name] for name in names}

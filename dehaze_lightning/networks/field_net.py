@@ -25,10 +25,10 @@ def _unit(before: int, after: int, *, stride: int = 1) -> nn.Module:
 
 
 def _clues(image: Tensor, detail: int) -> Tensor:
-    """The image at 1 / `detail` of its size, and five maps of about unit spread.
+    """The network's input: the colours at 1 / `detail` of the image's size, and five maps that hint at haze.
 
-    Small shadows say most about haze, so extremes are taken before shrinking. Haze scales contrast and colour, so their
-    logarithms are given.
+    Small shadows say most about haze, so the darkest and brightest values are taken before shrinking. Haze scales
+    contrast and colour, so their logarithms are given. Each map is scaled to a spread of about 1.
     """
     red, green, blue = image.clamp(0, 1).split(1, dim=1)
     darkest, brightest = red.minimum(green).minimum(blue), red.maximum(green).maximum(blue)
@@ -42,7 +42,10 @@ def _clues(image: Tensor, detail: int) -> Tensor:
 
 
 class FieldNet(nn.Module):
-    """A U-Net with a level for each of `widths`. The thumbnail's side is `detail * side`, the field's `side / 2`."""
+    """A U-Net with a level for each of `widths`.
+
+    It reads a thumbnail of `detail * side` pixels a side, and predicts a colour field of `side / 2`.
+    """
 
     capabilities = Capabilities(predicts_field=True)
 
@@ -64,6 +67,7 @@ class FieldNet(nn.Module):
         zeroed(self.scene[-1])
 
     def field(self, hazy: Tensor) -> Tensor:
+        """The gains and offsets that dehaze the image; see `layers.colour_field`."""
         x = _clues(shrink(hazy, *[self.detail * self.side] * 2), self.detail)
         levels = []
         for stage in self.encoder:

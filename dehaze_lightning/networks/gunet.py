@@ -1,7 +1,9 @@
 """gUNet (Song et al., "Rethinking Performance Gains in Image Dehazing Networks"), with swappable parts.
 
-With a snake convolution first, a cross attention block in every residual block and coordinate attention after
-each fusion, it is CCDF-gUNet (Sensors 24:3422).
+With a snake convolution first, a cross attention block in every residual block and coordinate attention after each
+fusion, it is CCDF-gUNet ("An Image Dehazing Algorithm for Underground Coal Mines Based on gUNet", Sensors 24:3422).
+
+Paper: https://arxiv.org/abs/2209.11448
 """
 
 from torch import Tensor, nn
@@ -18,6 +20,8 @@ from dehaze_lightning.speed.folded_norm import as_affine
 
 
 class ResidualBlock(Checkpointable):
+    """BatchNorm and a gated convolution around a residual connection, and then the chosen attention."""
+
     def __init__(self, channels: int, attention: nn.Module, *, gain: float) -> None:
         super().__init__()
         self.norm = nn.BatchNorm2d(channels)

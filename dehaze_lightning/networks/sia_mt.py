@@ -1,7 +1,9 @@
-"""SIA-MT: serial integrated attention and a multi-dimensional transformer, for non-uniform haze.
+"""SIA-MT (Bai and Qiu): serial integrated attention and a multi-dimensional transformer, for non-uniform haze.
 
-A reconstruction from the paper's prose. Its equations, widths and decoder were not available; docs/models.md lists
-what we chose.
+This is a reconstruction from the paper's prose. Its equations, widths and decoder were not available, and
+docs/models.md lists what we chose.
+
+Paper: http://dx.doi.org/10.20517/ces.2024.95
 """
 
 from torch import Tensor, nn
@@ -18,7 +20,7 @@ _DEEPEST_SHALLOW_SCALE = 2
 
 
 class ConvBlock(Checkpointable):
-    """x + attention(conv(relu(conv(x))))."""
+    """Computes `x + attention(conv(relu(conv(x))))`, and starts as the identity."""
 
     def __init__(self, channels: int, attention: nn.Module) -> None:
         super().__init__()

@@ -9,7 +9,8 @@ from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
 from dehaze_lightning.layers.standard_conv import StandardConv
 
-SCALES = (1, 2, 4)  # of the levels that have a skip connection
+# A level's scale is how many image pixels one of its own spans. These levels have a skip connection.
+SCALES = (1, 2, 4)
 BOTTLENECK_SCALE = 8
 _SMALLEST_SIDE = 3 * BOTTLENECK_SCALE  # a 5x5 kernel reflects two pixels, so the bottleneck needs three
 

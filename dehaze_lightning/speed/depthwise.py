@@ -10,7 +10,7 @@ from dehaze_lightning.speed.reflection import reflect
 
 
 def depthwise(padded: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """One (1, size, size) kernel for each channel. Nothing more is padded."""
+    """Convolve each channel with its own (1, size, size) kernel. The caller has already padded the input."""
     if padded.device.type == "cpu" and torch.is_grad_enabled() and weight.requires_grad:
         return _Depthwise.apply(padded, weight, bias)
     return F.conv2d(padded, weight, bias, groups=len(weight))
@@ -35,7 +35,10 @@ class _Depthwise(torch.autograd.Function):
 
 
 def _kernel_gradient(padded: Tensor, gradient: Tensor, dtype: torch.dtype) -> Tensor:
-    """The correlation of the two, summed over the batch. Both ways accumulate 16-bit products in fp32."""
+    """The gradient of the kernels: the input's correlation with the output's gradient, summed over the batch.
+
+    Both ways of computing it add up 16-bit products in fp32.
+    """
     _, channels, height, width = gradient.shape
     size = padded.shape[2] - height + 1
     if torch.compiler.is_compiling() and size <= 5:  # these fuse into one pass over both tensors
@@ -49,7 +52,7 @@ def _kernel_gradient(padded: Tensor, gradient: Tensor, dtype: torch.dtype) -> Te
 
 
 class DepthwiseConv(nn.Conv2d):
-    """By default 5x5, with reflected edges."""
+    """A convolution of each channel by itself: by default 5x5, with reflected edges."""
 
     def __init__(self, channels: int, size: int = 5, *, bias: bool = True, edges: str = "reflect") -> None:
         super().__init__(channels, channels, size, groups=channels, bias=bias)
@@ -59,6 +62,6 @@ class DepthwiseConv(nn.Conv2d):
         margin = self.kernel_size[0] // 2
         if self.edges == "reflect":
             return depthwise(reflect(x, *[margin] * 4), self.weight, self.bias)
-        if not torch.is_grad_enabled():  # the kernel pads with zeros for nothing
+        if not torch.is_grad_enabled():  # torch's convolution pads with zeros at no extra cost
             return F.conv2d(x, self.weight, self.bias, padding=margin, groups=self.groups)
         return depthwise(F.pad(x, [margin] * 4), self.weight, self.bias)

@@ -9,11 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_ROW = 32  # channels: torch's kernel is several times slower on a row that does not fill its vectors
+# torch's kernel for means and variances is several times slower unless a row holds a multiple of this many values.
+# So neighbouring pixels are laid side by side until it does.
+_ROW = 32
 
 
 def as_affine(norm: nn.BatchNorm2d, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Features, and a scale and shift for each channel, that together make `norm(x)`."""
+    """Return features, a scale and a shift such that `scale * features + shift` is `norm(x)`.
+
+    In training this also updates the running statistics, as calling `norm` would.
+    """
     assert norm.running_mean is not None and norm.running_var is not None and norm.momentum is not None
     if norm.training and x.device.type != "cpu":  # cuDNN's is quick, and SyncBatchNorm must run itself
         return norm(x), torch.ones_like(norm.weight), torch.zeros_like(norm.bias)
@@ -28,7 +33,7 @@ def as_affine(norm: nn.BatchNorm2d, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def after_affine(pointwise: nn.Conv2d, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    """`pointwise(scale * x + shift)`."""
+    """Compute `pointwise(scale * x + shift)` by moving the scale and shift into the 1x1 convolution's weights."""
     assert pointwise.bias is not None
     weight = pointwise.weight.flatten(1)
     return F.conv2d(x, (weight * scale)[:, :, None, None], (weight * shift).sum(1) + pointwise.bias)

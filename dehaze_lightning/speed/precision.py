@@ -7,5 +7,9 @@ from torch import Tensor
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
-    """Not by `torch.amp.is_autocast_available`, which splits a compiled graph in torch 2.11."""
+    """A context in which autocast is off for the device of `x`.
+
+    The meta device has no autocast. It is told by name, because `torch.amp.is_autocast_available` would split a
+    compiled graph in torch 2.11.
+    """
     return nullcontext() if x.device.type == "meta" else torch.autocast(x.device.type, enabled=False)

@@ -10,9 +10,9 @@ from dehaze_lightning.speed.precision import without_autocast
 
 
 def reflect(x: Tensor, top: int, bottom: int, left: int, right: int) -> Tensor:
-    """Each margin must be less than the image's side."""
+    """Pad `x` by reflecting its edges. Each margin must be less than the image's side."""
     margins = [left, right, top, bottom]
-    with without_autocast(x):  # which on a CPU would copy to fp32 and back
+    with without_autocast(x):  # on a CPU, autocast would copy the image to fp32 and back
         if x.requires_grad and x.device.type == "cpu" and torch.compiler.is_compiling():
             return _Reflect.apply(x, margins)
         return F.pad(x, margins, mode="reflect")

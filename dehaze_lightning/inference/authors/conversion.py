@@ -82,7 +82,10 @@ def _expected_state(spec: Spec) -> dict[str, Tensor]:
 
 
 def _arranged(name: str, tensor: Tensor, expected: Tensor | None) -> Tensor:
-    """A 1x1 convolution of theirs may be a linear layer of ours, and our tables of position bias are by head."""
+    """Give an author's tensor our layout.
+
+    A 1x1 convolution of theirs may be a linear layer of ours, and our tables of position bias are transposed.
+    """
     tensor = tensor.t() if name.endswith(".bias.table") and tensor.ndim == 2 else tensor
     if expected is None or tensor.squeeze().shape != expected.squeeze().shape:
         return tensor

@@ -1,4 +1,4 @@
-"""What describes one family of checkpoints."""
+"""A family of checkpoints: how to recognise one, read its sizes, and rename its tensors."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

@@ -1,11 +1,15 @@
-"""AOD-Net (Li et al., "An All-in-One Network for Dehazing and Beyond")."""
+"""AOD-Net (Li et al., "An All-in-One Network for Dehazing and Beyond").
+
+Authors' code: https://github.com/Boyiliee/AOD-Net
+"""
 
 import torch
 from torch import Tensor, nn
 
 from dehaze_lightning.layers.basic import conv
 
-_LAYERS = ((1, (0,)), (3, (1,)), (5, (1, 2)), (7, (2, 3)), (3, (1, 2, 3, 4)))  # kernel, and the earlier maps it reads
+# Each layer's kernel size, and the earlier maps that it reads. Map 0 is the image.
+_LAYERS = ((1, (0,)), (3, (1,)), (5, (1, 2)), (7, (2, 3)), (3, (1, 2, 3, 4)))
 
 
 class AODNet(nn.Module):
@@ -14,7 +18,8 @@ class AODNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.convs = nn.ModuleList(conv(3 * len(sources), 3, size) for size, sources in _LAYERS)
-        for number in range(len(_LAYERS)):  # with three units a layer, one that starts dead would cost a colour
+        # Biases start positive. A layer has only three ReLU units, and one that never fires would lose a colour.
+        for number in range(len(_LAYERS)):
             nn.init.constant_(self.get_parameter(f"convs.{number}.bias"), 1 if number == len(_LAYERS) - 1 else 0.3)
 
     def forward(self, hazy: Tensor) -> Tensor:

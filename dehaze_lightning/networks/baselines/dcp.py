@@ -35,7 +35,7 @@ class DCP(nn.Module):
     def airlight(self, hazy: Tensor) -> Tensor:
         """The mean colour where the dark channel is brightest."""
         dark = self.dark_channel(hazy).flatten(2)
-        # A threshold and not the top pixels themselves, because the dark channel is full of ties.
+        # The dark channel is full of ties, so every pixel that reaches the threshold counts, and not just the top few.
         threshold = dark.topk(at_least(1, dark.shape[2] // _BRIGHTEST_ONE_IN)).values.amin(2, keepdim=True)
         chosen = (dark >= threshold).to(hazy.dtype)
         return ((hazy.flatten(2) * chosen).sum(2) / chosen.sum(2)).clamp(min=1 / 255)[:, :, None, None]

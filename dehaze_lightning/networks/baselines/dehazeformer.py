@@ -1,4 +1,7 @@
-"""DehazeFormer (Song et al., "Vision Transformers for Single Image Dehazing")."""
+"""DehazeFormer (Song et al., "Vision Transformers for Single Image Dehazing").
+
+Paper: https://arxiv.org/abs/2204.03883
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""FFA-Net (Qin et al., "Feature Fusion Attention Network for Single Image Dehazing")."""
+"""FFA-Net (Qin et al., "Feature Fusion Attention Network for Single Image Dehazing").
+
+Paper: https://arxiv.org/abs/1911.07559
+"""
 
 import torch
 from torch import Tensor, nn

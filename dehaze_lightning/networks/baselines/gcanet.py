@@ -1,4 +1,7 @@
-"""GCANet (Chen et al., "Gated Context Aggregation Network for Image Dehazing and Deraining")."""
+"""GCANet (Chen et al., "Gated Context Aggregation Network for Image Dehazing and Deraining").
+
+Authors' code: https://github.com/cddlyf/GCANet
+"""
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +38,7 @@ def _context_block(channels: int, dilation: int) -> nn.Module:
 
 
 def _edges(image: Tensor) -> Tensor:
-    """The mean absolute difference to the four neighbours. One outside the image counts as equal."""
+    """Each pixel's mean absolute difference from its four neighbours. A neighbour outside the image adds 0."""
     across, down = (image.diff(dim=axis).abs().mean(1, keepdim=True) for axis in (3, 2))
     return (F.pad(across, (0, 1)) + F.pad(across, (1, 0)) + F.pad(down, (0, 0, 0, 1)) + F.pad(down, (0, 0, 1, 0))) / 4
 

@@ -1,4 +1,7 @@
-"""GridDehazeNet (Liu et al., "Attention-Based Multi-Scale Network for Image Dehazing")."""
+"""GridDehazeNet (Liu et al., "Attention-Based Multi-Scale Network for Image Dehazing").
+
+Authors' code: https://github.com/proteus1991/GridDehazeNet
+"""
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +27,7 @@ class DenseBlock(nn.Module):
 
 
 class Ascent(nn.Module):
-    """From a row to the one above, whose sides may be odd."""
+    """Carries features from a row of the grid to the larger one above, whose sides may be odd."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -64,7 +67,8 @@ class GridDehazeNet(Checkpointable):
         # As in the authors' weights, every node has room for the widest row, whether or not two paths meet in it.
         self.shares = nn.Parameter(torch.ones(_ROWS, _COLUMNS, 2, width << (_ROWS - 1)))
         self.last = nn.Sequential(DenseBlock(width, width), conv(width, 3), nn.ReLU())
-        nn.init.constant_(self.last.get_parameter("1.bias"), 0.5)  # or a colour can start dead behind the ReLU
+        # With a negative bias, the last ReLU could hold a colour at zero from the start, with no gradient to free it.
+        nn.init.constant_(self.last.get_parameter("1.bias"), 0.5)
 
     def forward(self, hazy: Tensor) -> Tensor:
         nodes = [self.first(2 * hazy - 1)]

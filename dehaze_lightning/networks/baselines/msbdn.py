@@ -1,4 +1,7 @@
-"""MSBDN-DFF (Dong et al., "Multi-Scale Boosted Dehazing Network with Dense Feature Fusion")."""
+"""MSBDN-DFF (Dong et al., "Multi-Scale Boosted Dehazing Network with Dense Feature Fusion").
+
+Authors' code: https://github.com/BookerDeWitt/MSBDN-DFF
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -26,13 +29,14 @@ def _group(channels: int, blocks: int) -> nn.Module:
 
 
 def _step(before: int, after: int) -> nn.Module:
-    """To the next level, which is half the size if it is wider."""
+    """A layer that leads to the next level: half the size if that level is wider, and otherwise twice the size."""
     return nn.Sequential((nn.Conv2d if after > before else nn.ConvTranspose2d)(before, after, 4, 2, 1), nn.PReLU())
 
 
 class BackProjection(nn.Module):
-    """Corrects a level by each earlier one: carry it there, take the difference, and carry that back.
+    """Corrects a level's features by each earlier level's.
 
+    The features are carried to that level's size, the difference is taken there, and it is carried back and added.
     `widths` runs from this level to the farthest.
     """
 
@@ -82,6 +86,6 @@ class MSBDN(nn.Module):
             ascended.append(x)
             skip = skips.pop()
             enlarged = F.interpolate(self.up[level](x), skip.shape[2:], mode="bilinear")  # it is a pixel too large
-            boosted = self.decoder[level](skip + enlarged) - enlarged  # strengthen, operate, subtract
+            boosted = self.decoder[level](skip + enlarged) - enlarged  # the "boosting" of the paper's title
             x = self.fuse_up[level](boosted, ascended)
         return trim(self.last_conv(x), hazy)

@@ -1,4 +1,7 @@
-"""RIDCP (Wu et al., "Revitalizing Real Image Dehazing via High-Quality Codebook Priors")."""
+"""RIDCP (Wu et al., "Revitalizing Real Image Dehazing via High-Quality Codebook Priors").
+
+Paper: https://arxiv.org/abs/2304.03994
+"""
 
 import math
 from typing import Any
@@ -17,12 +20,12 @@ from dehaze_lightning.layers.windows import SwinBlock
 from dehaze_lightning.networks.baselines.vqgan import VQGAN, doubling_stages
 from dehaze_lightning.speed.precision import without_autocast
 
-_MULTIPLE = 32  # a window of eight codes
+_MULTIPLE = 32  # image pixels in a Swin window, which spans eight codes of four pixels
 _SMALLEST_MEAN = 1e-4
 
 
 def _swin_group(channels: int, blocks: int) -> nn.Module:
-    """Starts as the identity, so that the encoder starts as the VQGAN's."""
+    """A group of Swin blocks. It starts as the identity, so that the encoder starts as the VQGAN's."""
     swin = (SwinBlock(channels, heads=math.gcd(8, channels // 4), side=8, shifted=n % 2 == 1) for n in range(blocks))
     return Residual(Permute([0, 2, 3, 1]), Stack(*swin), Permute([0, 3, 1, 2]), zeroed(conv(channels, channels)))
 
@@ -76,7 +79,10 @@ class RIDCP(VQGAN):
         self.last_conv = conv(width, 3)
 
     def encode(self, image: Tensor, *, spare: int) -> tuple[Tensor, Tensor]:
-        """Features and latents. At inference the authors always add at least one `spare` row and column."""
+        """Return the encoder's features and the latents that are matched to codes.
+
+        The image is padded by at least `spare` rows and columns. At inference the authors always add one or more.
+        """
         rows, columns = (_MULTIPLE * ceil_div(side + spare, _MULTIPLE) - side for side in image.shape[2:])
         features = self.swin(self.encoder(mirror(image, 0, rows, 0, columns, repeat_edge=True)))
         return features, self.to_latent(features)

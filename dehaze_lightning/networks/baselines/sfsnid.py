@@ -1,5 +1,7 @@
 """SFSNiD (Cong et al., "A Semi-supervised Nighttime Dehazing Baseline with Spatial-Frequency Aware and Realistic
 Brightness Constraint").
+
+Authors' code: https://github.com/Xiaofeng-life/SFSNiD
 """
 
 from typing import Any
@@ -15,7 +17,8 @@ from dehaze_lightning.layers.spectral import SpectralFilter, polar_spectrum
 from dehaze_lightning.layers.windows import ReflectedWindows
 from dehaze_lightning.speed.depthwise import DepthwiseConv
 
-_GAIN = 48**-0.25  # DehazeFormer's rule at six blocks, which the authors use at any depth
+# DehazeFormer scales its initial weights by (8 * blocks) ** -0.25. The authors use the value for six at any depth.
+_GAIN = 48**-0.25
 
 
 def _convs(channels: int) -> nn.Module:
@@ -43,7 +46,7 @@ class SpectralAttention(nn.Module):
 
 
 class TwoDomains(nn.Module):
-    """Takes the place of a transformer's MLP."""
+    """Filters features in space and in frequency, side by side. It takes the place of a transformer's MLP."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -1,4 +1,7 @@
-"""UD (Zheng et al., "Ultra-High-Definition Image Dehazing via Multi-Guided Bilateral Learning")."""
+"""UD (Zheng et al., "Ultra-High-Definition Image Dehazing via Multi-Guided Bilateral Learning").
+
+Authors' code: https://github.com/zzr-idam/4KDehazing
+"""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +12,7 @@ from dehaze_lightning.layers.padding import at_least
 from dehaze_lightning.layers.portable import adaptive_mean, grid_sample
 
 _GRID = (12, 16, 16, 16)  # an affine colour transform, by guide value, row and column
-_GRID_AS_IMAGE = (64, 256)  # three channels of this size hold as many numbers
+_GRID_AS_IMAGE = (64, 256)  # an RGB image of this size has as many numbers as the grid
 
 
 def _double_conv(before: int, middle: int, after: int) -> nn.Module:

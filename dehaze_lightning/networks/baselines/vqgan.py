@@ -1,4 +1,7 @@
-"""The VQGAN (Esser et al.) that RIDCP's first stage trains on clear images."""
+"""The VQGAN (Esser et al.) that RIDCP's first stage trains on clear images.
+
+RIDCP: https://arxiv.org/abs/2304.03994
+"""
 
 import math
 from typing import Any
@@ -27,6 +30,8 @@ def doubling_stages(width: int) -> nn.ModuleList:
 
 
 class VQGAN(nn.Module):
+    """Rebuilds an image from a codebook of `codes` vectors, one of which stands for each 4x4 block of pixels."""
+
     capabilities = Capabilities(
         reconstructs=True, provides=("latent", "chosen_codes", "fixed_latent", "fixed_codes", "codes")
     )
