@@ -98,12 +98,13 @@ def test_every_kind_of_network_predicts_as_before_and_is_found_by_its_command(na
     assert (result(run)["test"], (run / "model.safetensors").read_bytes()) == (before[0]["test"], before[1])
 
 
-@pytest.mark.parametrize("name", TRAINED)
-def test_every_kind_of_network_resumes_to_the_stored_result(name, exact_vgg):
+@pytest.mark.parametrize(("name", "by"), [*((name, "command") for name in TRAINED), ("1-gunet_se_separable", "folder")])
+def test_every_kind_of_network_resumes_to_the_stored_result(name, by, exact_vgg):
     command = unpack(name, exact_vgg)
     run, halfway, finished = only_run("interrupted"), stored_output("interrupted"), stored_output("finished")
     np.testing.assert_allclose(output_of(run / "checkpoints/last.ckpt"), halfway, atol=2e-4)
-    assert "Resuming after step 3" in dehaze(*command, "runs_dir=interrupted").err
+    arguments = [*command, "runs_dir=interrupted"] if by == "command" else ["train", f"resume={run}"]
+    assert "Resuming after step 3" in dehaze(*arguments).err
     assert only_run("interrupted") == run
     # Other CPUs round differently, so the error is judged against what the last three steps changed.
     assert np.abs(output_of(run) - finished).mean() < 0.02 * np.abs(halfway - finished).mean()
