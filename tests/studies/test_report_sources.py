@@ -99,6 +99,7 @@ def quoted(contents):
         'PSNR\tMSE\tYear\tMethod\tDataset\r"30.50"\t5.79E+01\t2020\t Net \tHaze4K\r22.25\tn/a\t2020\tNet\tO-HAZE',
         "Method, Haze4K PSNR, Haze4K MSE, PSNR O-HAZE, MSE O-HAZE,,\nNet, 30.5, 57.9, 22.25, -,,\nFrom their Table 2\n",
         "Method,Haze4K,,O-HAZE,,NH-HAZE,\n,PSNR,MSE,PSNR,MSE,PSNR,MSE\nNet,30.5,57.9,22.25,,19,1\n",
+        "Method\tHaze4K PSNR\tHaze4K MSE\tO-HAZE PSNR\r\nNet\t30.5\t57.9\t22.25\r\n".encode("utf-16"),
         ",Haze4K,,O-HAZE\nMethod,PSNR,MSE,PSNR,MSE\nNet,30.5,57.9,22.25\n",
     ],
 )
@@ -117,7 +118,7 @@ def test_quoted_figures_are_read_as_spreadsheets_save_them(contents):
         ("method,test,ssim\nNet,Haze4K,98.5", "cannot be a value of ssim"),
         ("method;test;mse\nNet;Haze4K;1,234", "thousands or decimals"),
         ("method,test,psnr\nNet,Haze4K,30\nNet,Haze4K,31", "line 3 gives Net a second psnr"),
-        ("method,test,psnr\nNét,Haze4K,30".encode("utf-16"), "CSV UTF-8"),
+        (b"PK\x03\x04" + bytes(range(256)), "Save it as CSV"),
     ],
 )
 def test_a_doubtful_quoted_figure_is_refused(contents, message):

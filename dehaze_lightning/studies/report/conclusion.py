@@ -23,10 +23,12 @@ def conclusion(findings: Findings, data: DataSet) -> list[str]:
     fair = [(row, entry) for row, entry in scored if not entry.seen]
     by_seeds, by_images = (_against_baseline(findings, fair, basis) for basis in ("seeds", "test images"))
     answer, *sentences = by_seeds or by_images or _highest(fair or scored, data)
+    if by_seeds and by_images:
+        answer = f"of the rows with seeds to pair, {answer}"
     kind = "training image" if data.split == FIT_CHECK else "test image"
     sentences = [f"On {data.name} ({counted(data.images or 0, kind)}), {answer}", *sentences, *_effects(findings, data)]
     if by_seeds and by_images:
-        sentences += [f"Of the rows with no seeds to pair, {by_images[0]}", *by_images[1:]]
+        sentences += [f"Of the others, {by_images[0]}", *by_images[1:]]
     if seen := [row.label for row, entry in scored if entry.seen]:
         who = seen[0] if len(seen) == 1 else f"{len(seen)} rows"
         sentences.append(f"Some of these images were used to train {who}, so those scores are no fair test.")

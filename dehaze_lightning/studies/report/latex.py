@@ -40,9 +40,14 @@ def latex(findings: Findings, columns: Sequence[str] = ()) -> str:
     maker = Tables(findings, tables.by_choices(findings, paper_name) or tables.by_name(paper_title), columns)
     lines = [r"% Needs \usepackage{booktabs,pifont}. With graphicx, a table that is too wide shrinks to fit."]
     lines += _main_table(maker)
+    baseline = findings.rows[0]
     for table in (*(each for data in findings.data_sets for each in maker.comparisons(data)), *maker.costs()):
+        if table.is_detail:
+            continue
         body = [_line(table.columns), r"\midrule", *map(_line, table.rows)]
-        lines += _floating(escape(" ".join([f"{table.title}.", *table.notes])), table.rows[0], body)
+        caption = " ".join([f"{table.title}.", *table.notes])
+        caption = caption.replace(f"baseline is {baseline.label}.", f"baseline is {paper_title(baseline)}.")
+        lines += _floating(escape(caption), table.rows[0], body)
     return "\n".join(lines) + "\n"
 
 

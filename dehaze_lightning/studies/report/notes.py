@@ -54,8 +54,8 @@ def about_detectable(comparisons: Iterable[Comparison | None]) -> str:
     if not detectable:
         return "A verdict over seeds needs at least two seeds that the compared rows share."
     return (
-        "'Detectable' is the true difference that a test would find 80% of the time. The least in this table is "
-        f"{min(detectable):.2f} dB, and 'no clear difference' does not rule out one below it."
+        "The detectable difference is the true one that a test would find 80% of the time. The least in this table is "
+        f"{min(detectable):.2f} dB, and an unclear verdict does not rule out one below it."
     )
 
 
@@ -90,6 +90,6 @@ OVER_IMAGES = (
 )
 LEFT_OUT = (
     "Only finished cells count. A stale one was made with code that has changed since, and still counts. One that is "
-    "set aside computed something else than the other seeds of its row, and is never pooled with them; rerun=true "
+    "set aside computed something different from the other seeds of its row, and is never pooled with them; rerun=true "
     "trains it again."
 )

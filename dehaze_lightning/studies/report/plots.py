@@ -55,8 +55,14 @@ class Axis:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
             values = [10.0**power for power in powers][:: math.ceil(len(powers) / most)]
         else:
-            values = list(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(self.low, self.high))
-        return [(self.at(value), _short(value)) for value in values if 0.02 <= self.share(value) <= 0.98]
+            for bins in (most, most + 2, most + 4):  # A scale cannot be read from fewer than two numbers.
+                values = list(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(self.low, self.high))
+                if sum(map(self._is_inside, values)) > 1:
+                    break
+        return [(self.at(value), _short(value)) for value in values if self._is_inside(value)]
+
+    def _is_inside(self, value: float) -> bool:
+        return 0.02 <= self.share(value) <= 0.98
 
 
 def _short(value: float) -> str:

@@ -13,6 +13,8 @@ from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import Self
 
+import charset_normalizer
+
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.studies.report.findings import Findings, Row
 from dehaze_lightning.terminal import say
@@ -37,14 +39,12 @@ class _Sheet:
     @classmethod
     def read(cls, path: Path, measures: set[str]) -> Self:
         """The headings are on the first line that has a column of methods, whichever separator that takes."""
+        text = str(charset_normalizer.from_path(path).best() or "")
+        readers = (csv.reader(io.StringIO(text, newline=""), delimiter=each, skipinitialspace=True) for each in ",;\t|")
         try:
-            text = path.read_bytes().decode("utf-8-sig")
-            readers = (
-                csv.reader(io.StringIO(text, newline=""), delimiter=each, skipinitialspace=True) for each in ",;\t|"
-            )
-            tables = [[[cell.strip() for cell in line] for line in reader] for reader in readers]
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise DataError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from error
+            tables = [[[" ".join(cell.split()) for cell in line] for line in reader] for reader in readers]
+        except csv.Error as error:
+            raise DataError(f"{path} is not a CSV file: {error}.") from error
         starts = [
             (number, -len(line), table)
             for table in tables
@@ -52,7 +52,7 @@ class _Sheet:
             if sum(map(bool, line)) > 1 and any(_plain(cell) in _METHOD for cell in line)
         ]
         if not starts:
-            raise DataError(f"{path} has no column of methods. {_EXAMPLE}")
+            raise DataError(f"{path} has no column of methods. Save it as CSV. {_EXAMPLE}")
         start, _, table = min(starts)
         if any(_plain(cell) in measures for line in table[start + 1 : start + 2] for cell in line):
             start += 1  # The line of methods names the sets, and the next one the measures.
