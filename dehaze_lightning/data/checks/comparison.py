@@ -18,6 +18,8 @@ from dehaze_lightning.images.pixels import FLOAT32, UINT8, to_depth
 # Real pairs are never exactly aligned: those of Dense-Haze differ by up to 2.8 pixels in 1,600.
 _SHIFT_PIXELS, _SHIFT_SHARE = 3.5, 0.0028
 _GLANCE_POINTS = 24  # along each side
+# Of a point and its four neighbours: their mean, and their second differences across and down.
+_AROUND_A_POINT = np.array([[0.2] * 5, [-2, 1, 0, 1, 0], [-2, 0, 1, 0, 1]], FLOAT32)
 _SEARCH_SIDE, _COARSEST_SIDE = 320, 10
 _COPY_DIFFERENCE = 1.5  # between the means of blocks; JPEG at quality 30 moves them by about 1
 
@@ -52,17 +54,16 @@ class Comparison(NamedTuple):
 def compare(hazy: np.ndarray, clear: np.ndarray) -> Comparison:
     """Both are (height, width, 3), of one size and of any depth."""
     points = _glance_points(*hazy.shape[:2])
-    seen = np.stack([_levels(image.take(points)) for image in (hazy, clear)])
-    coarse = seen.sum(1) / len(points)
-    hazy_mean, clear_mean = (cv2.mean(each)[0] for each in coarse)
-    hazy_detail, clear_detail = (cv2.Laplacian(each, -1) for each in coarse)
-    gain = float(np.vdot(hazy_detail, clear_detail) / (np.vdot(clear_detail, clear_detail) + clear_detail.size))
+    hazy_mean, hazy_detail, hazy_bends = _glance(hazy, points)
+    clear_mean, clear_detail, clear_bends = _glance(clear, points)
+    gain = float(hazy_detail.dot(clear_detail)) / (float(clear_detail.dot(clear_detail)) + clear_detail.size)
     if abs(hazy_mean - clear_mean) < 2 * _COPY_DIFFERENCE and _is_copy(hazy, clear):
         return Comparison("copy")
     # A longer exposure raises contrast too, as a night camera's may in fog, so a brighter image gets no credit for it.
     gain = round(gain * min(1.0, (clear_mean + 1) / (hazy_mean + 1)), 2)
-    # Smooth pictures agree more by chance, and only small ones are smooth at this spacing.
-    if _agreement_at_a_glance(seen) > (0.25 if min(hazy.shape[:2]) >= 256 else 0.5):
+    # Both directions must agree, because a shift along an edge does not change that edge. Small pictures need more
+    # agreement, since their points lie close together and so are fewer in effect.
+    if min(map(_correlation, hazy_bends, clear_bends)) > (0.25 if min(hazy.shape[:2]) >= 256 else 0.5):
         return Comparison("sure", gain)
     return _search(hazy, clear)._replace(gain=gain)
 
@@ -81,18 +82,19 @@ def _glance_points(height: int, width: int) -> np.ndarray:
     step = min(round(0.6 * _tolerated_shift(height, width)), (min(height, width) - 1) // 2)
     rows, columns = (np.linspace(step, side - 1 - step, _GLANCE_POINTS).astype(int) for side in (height, width))
     offsets = np.array([0, -step, -step * width, step, step * width])
-    return 3 * (offsets[:, None, None] + rows[:, None] * width + columns) + 1
+    return 3 * (offsets[:, None] + (rows[:, None] * width + columns).ravel()) + 1
 
 
-def _agreement_at_a_glance(seen: np.ndarray) -> float:
-    """The lesser of the agreements across and down, because a shift along an edge does not change that edge."""
-    bends = seen[:, 1:3] + seen[:, 3:] - 2 * seen[:, :1]
-    bends /= np.abs(bends) + 2  # so that a few strong edges, such as a timestamp's, do not decide
-    return min(_correlation(bends[0, axis], bends[1, axis]) for axis in (0, 1))
+def _glance(image: np.ndarray, points: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """An image's brightness, its coarse detail from point to point, and its fine detail across and down at each."""
+    seen = _AROUND_A_POINT.dot(_levels(image.take(points)))
+    coarse, fine = seen[0].reshape(_GLANCE_POINTS, -1), seen[1:]
+    fine /= np.abs(fine) + 2  # so that a few strong edges, such as a timestamp's, do not decide
+    return cv2.mean(coarse)[0], cv2.Laplacian(coarse, -1).ravel(), fine
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.vdot(first, second)) / math.sqrt(np.vdot(first, first) * np.vdot(second, second) + 1e-9)
+    return float(first.dot(second)) / math.sqrt(float(first.dot(first)) * float(second.dot(second)) + 1e-9)
 
 
 def _is_copy(hazy: np.ndarray, clear: np.ndarray) -> bool:
@@ -124,7 +126,7 @@ def _search(hazy: np.ndarray, clear: np.ndarray) -> Comparison:
     if best < 0.3:
         for name, undo in _TURNS.items():
             turned = undo(hazy_detail)
-            if turned.shape == clear_detail.shape and _correlation(turned, clear_detail) > max(sure, 1.5 * best):
+            if turned.shape == clear_detail.shape and np.vdot(turned, clear_detail) > max(sure, 1.5 * best):
                 return Comparison("moved", movement=name)
     if best > sure:
         shift = factor * _peak_distance(surface)

@@ -29,6 +29,11 @@ class Side:
     folder: Path
     images: list[Path]
 
+    @cached_property
+    def holders(self) -> list[Path]:
+        """The folders that the images lie in. A path's parts are far quicker to come by than its parent."""
+        return [Path(*parts) for parts in dict.fromkeys(image.parts[:-1] for image in self.images)]
+
     @classmethod
     def missing(cls, parent: Path) -> "Side":
         return cls(parent / "(missing)", [])
@@ -69,7 +74,7 @@ def find_subsets(root: Path, wanted: str | None) -> tuple[list[Subset], list[Pat
 
     def claim(found: list[Subset]) -> None:
         subsets.extend(found)
-        for folder in {image.parent for subset in found for image in subset.hazy.images + subset.clear.images}:
+        for folder in {folder for subset in found for side in (subset.hazy, subset.clear) for folder in side.holders}:
             images.pop(folder, None)
 
     for folder_roles, file_roles in ((FOLDER_ROLES, FILE_ROLES), (ALL_ROLES, ALL_ROLES)):

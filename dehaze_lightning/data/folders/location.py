@@ -77,12 +77,10 @@ class Location:
         for subset in subsets:
             files, faults = match_files(subset)
             origin, clear_name = str(subset), cache(subset.name)  # many hazy files may share a clear one
-            parts = {
-                folder: _folder_part(subset, folder) for folder in {subset.hazy.folder, *(f.parent for f in files)}
-            }
-            matches.unpaired += [(parts[subset.hazy.folder], fault) for fault in faults]
+            parts = {each.parts: _folder_part(subset, each) for each in (subset.hazy.folder, *subset.hazy.holders)}
+            matches.unpaired += [(parts[subset.hazy.folder.parts], fault) for fault in faults]
             for hazy, clear in files.items():
-                part = parts[hazy.parent] or (known.customary_part(clear.stem) if known else "train")
+                part = parts[hazy.parts[:-1]] or (known.customary_part(clear.stem) if known else "train")
                 matches.found.append(Match(hazy, clear, subset.name(hazy), clear_name(clear), part, origin))
         return matches
 

@@ -40,7 +40,7 @@ def _candidates(subset: Subset, files: Iterable[Path], key_of: Callable[[str], K
     def place_of(folders: Key) -> Key:
         return tuple(map(fold, folders)) if key_of is file_key else loose_key(" ".join(folders))
 
-    hazy_places = {place_of(_subfolders(hazy, subset.hazy)) for hazy in subset.hazy.images}
+    hazy_places = {place_of(folder.parts[len(subset.hazy.folder.parts) :]) for folder in subset.hazy.holders}
     index: dict[Hashable, list[Path]] = defaultdict(list)
     for clear in subset.clear.images:
         place = place_of(_subfolders(clear, subset.clear))
@@ -71,6 +71,8 @@ def _orphans(subset: Subset, found: Mapping[Path, list[Path]]) -> list[Path]:
     keys = {clear: file_key(clear.stem) for clear in subset.clear.images}
     extended = {key[:length] for key in keys.values() for length in range(1, len(key))}
     heads = {clear for clear, key in keys.items() if key in extended}
+    if not heads:
+        return []
     doubtful = {hazy: candidates[0] for hazy, candidates in found.items() if candidates and candidates[0] in heads}
     taken = {clear for hazy, clear in doubtful.items() if file_key(hazy.stem) == keys[clear]}
     return [hazy for hazy, clear in doubtful.items() if clear in taken and file_key(hazy.stem) != keys[clear]]
