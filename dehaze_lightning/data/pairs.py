@@ -11,6 +11,7 @@ from dehaze_lightning.storage import digest
 
 PARTS = ("train", "val", "test")
 FIT_CHECK = "fit_check"
+FIT_CHECK_NOTE = "This is a fit check: it scores the pairs that it trains on, and says nothing of others."
 
 Reader = Callable[[Path], np.ndarray]
 
@@ -56,6 +57,7 @@ class PairSet:
     notes: Sequence[str] = field(default_factory=list)  # whatever was trimmed, left out or held out
     tiles: int | None = None  # that each image was cut into
     unpaired: Sequence[Pair] = ()  # hazy images that are trained on with pseudo-labels
+    test_sets: Mapping[str, Sequence[Pair]] = field(default_factory=dict)  # parts of `test` that are also scored apart
 
     @property
     def parts(self) -> Mapping[str, Sequence[Pair]]:

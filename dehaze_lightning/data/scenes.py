@@ -57,14 +57,14 @@ def group_scenes(clear_images: Mapping[str, Probe], *, declared: Mapping[str, st
     }
 
 
-def joined_scenes(scenes: Mapping[str, str], labels: Sequence[tuple[str, str]]) -> Mapping[str, str]:
+def joined_scenes(scenes: Mapping[str, str], labels: Sequence[tuple[str, str]]) -> dict[str, str]:
     """`scenes`, joined wherever the user gave two images one label. Labels never part images that look alike."""
     if not labels:
-        return scenes
+        return dict(scenes)
     groups = DisjointSet(scenes.values())
     firsts: dict[str, str] = {}
     for name, label in labels:
-        groups.merge(scenes[name], firsts.setdefault(label.casefold(), scenes[name]))
+        groups.merge(scenes[name], firsts.setdefault(" ".join(label.casefold().split()), scenes[name]))
     names = {scene: first for group in groups.subsets() for first in [min(group)] for scene in group}
     return {name: names[scene] for name, scene in scenes.items()}
 
@@ -90,7 +90,7 @@ class _Patterns:
         pixels = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
         pixels -= pixels.mean((1, 2), keepdims=True)
         (textured,) = np.nonzero(pixels.std((1, 2, 3)) > _FLAT_DEVIATION)
-        self.probes = [probes[index] for index in textured]
+        self.probes = [probes[index] for index in textured.tolist()]
         self.vectors = pixels[textured].reshape(len(textured), THUMBNAIL_SIDE**2 * 3)
         self.vectors /= np.linalg.norm(self.vectors, axis=1, keepdims=True)
 

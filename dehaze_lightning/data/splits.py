@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import Protocol, TypeVar
 
-from dehaze_lightning.data.pairs import FIT_CHECK, PARTS, Pair, PairSet, text_seed
+from dehaze_lightning.data.pairs import FIT_CHECK, FIT_CHECK_NOTE, PARTS, Pair, PairSet, text_seed
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.terminal import counted
 
@@ -44,7 +44,7 @@ class SplitRule:
     def apply(self, given: Mapping[str, Sequence[Pair]], *, layout: str, notes: Sequence[str] = ()) -> PairSet:
         parts, own_notes = self.divide(given)
         if not parts["test"]:
-            own_notes.append("This is a fit check: it scores the pairs that it trains on, and says nothing of others.")
+            own_notes.append(FIT_CHECK_NOTE)
         name = self.name if parts["test"] else FIT_CHECK
         return PairSet(parts["train"], parts["val"], parts["test"], name, layout, [*notes, *own_notes])
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from dehaze_lightning.data.checks.accepting import Accept
 from dehaze_lightning.data.folders.source import pairs_to_score
-from dehaze_lightning.data.folders.survey import FilePair, Location
-from dehaze_lightning.data.haze.source import SyntheticPair
+from dehaze_lightning.data.folders.survey import Location
 from dehaze_lightning.data.pairs import PARTS, Pair, PairSet
 from dehaze_lightning.data.probing import Probe, probe_image
 from dehaze_lightning.data.scenes import same_scenes
@@ -39,15 +38,18 @@ class TestSet:
 def open_test_sets(
     roots: Sequence[str], trained: PairSet, *, skip_faulty: bool, accept: Accept = None
 ) -> list[TestSet]:
-    """The pairs that `dehaze eval` scores in each of `roots`, without those that show a scene of `trained`."""
+    """The pairs that `dehaze eval` scores in each of `roots`, without those that show a scene of `trained`.
+
+    The test parts of the sets in a mix come first.
+    """
     paths: dict[Path, Path] = {}  # a set that is named twice is scored once
     for root in roots:
         path = Path(os.path.abspath(Path(root).expanduser()))  # noqa: PTH100 (removes `..` without following links)
         paths.setdefault(path.resolve(), path)
     seen = _seen_images(trained) if paths else []
-    test_sets = []
+    test_sets = [TestSet(name, Path(name), pairs, []) for name, pairs in trained.test_sets.items()]
     for path in paths.values():
-        name = _name(path, list(paths.values()))
+        name = set_name(path, list(paths.values()))
         pairs, _, notes = pairs_to_score(
             Location(path), "auto", skip_faulty=skip_faulty, accept=accept, setting_prefix="data."
         )
@@ -78,7 +80,7 @@ def _leaks(pairs: Sequence[Pair], seen: Sequence[Probe], trained: PairSet) -> li
     # The run's own split has judged its test pairs already, and may know their scenes better than pixels can tell.
     apart = {pair.scene for pair in trained.test} - {pair.scene for pair in (*trained.train, *trained.val)}
     held_out = {pair.content for pair in trained.test if pair.scene in apart}
-    probes = [_clear_probe(pair) for pair in pairs]
+    probes = [clear_probe(pair) for pair in pairs]
     leaked = same_scenes(list(set(probes)), seen)
     return [
         pair
@@ -88,21 +90,17 @@ def _leaks(pairs: Sequence[Pair], seen: Sequence[Probe], trained: PairSet) -> li
 
 
 def _seen_images(trained: PairSet) -> list[Probe]:
-    return list({_clear_probe(pair) for pair in (*trained.train, *trained.val)})
+    return list({clear_probe(pair) for pair in (*trained.train, *trained.val)})
 
 
-def _clear_probe(pair: Pair) -> Probe:
+def clear_probe(pair: Pair) -> Probe:
     """Our own sources know their clear images already. Those of any other source are read."""
     if isinstance(pair, Tile):
-        return _clear_probe(pair.pair)
-    if isinstance(pair, FilePair):
-        return pair.clear_probe
-    if isinstance(pair, SyntheticPair):
-        return pair.image.probe
-    return probe_image(pair.whole(read_image)[1], "clear")
+        return clear_probe(pair.pair)
+    return getattr(pair, "clear_probe", None) or probe_image(pair.whole(read_image)[1], "clear")
 
 
-def _name(path: Path, paths: Sequence[Path]) -> str:
+def set_name(path: Path, paths: Sequence[Path]) -> str:
     """The end of a path, with as many of its folders as it takes to tell it from the other `paths`."""
     length = 2 if path.name.casefold() in _GENERIC_NAMES else 1
     while any(other != path and other.parts[-length:] == path.parts[-length:] for other in paths):

@@ -13,16 +13,16 @@ from dehaze_lightning.errors import DataError
 def folder_pairs(
     *,
     root: str | None,
-    hazy: str | None,
-    clear: str | None,
+    hazy: str | None = None,
+    clear: str | None = None,
     test_part: str | None = None,
-    public_set: str | None,
-    split: str,
-    tiles: int | None,
-    split_seed: int,
-    val_fraction: float,
-    test_fraction: float,
-    skip_faulty: bool,
+    public_set: str | None = None,
+    split: str = "standard",
+    tiles: int | None = None,
+    split_seed: int = 0,
+    val_fraction: float = 0.1,
+    test_fraction: float = 0.1,
+    skip_faulty: bool = False,
     accept: Accept = None,
 ) -> PairSet:
     rule = SplitRule(split, split_seed, val_fraction, test_fraction)
@@ -59,4 +59,4 @@ def pairs_to_score(
 
 
 def _path(text: str | None) -> Path | None:
-    return None if text is None else Path(text)
+    return None if text is None else Path(str(text)).expanduser()

@@ -15,6 +15,7 @@ from dehaze_lightning.data.haze.presets import SYNTHESIS_VERSION, Haze
 from dehaze_lightning.data.haze.scattering import Hazed
 from dehaze_lightning.data.haze.view import View
 from dehaze_lightning.data.pairs import Cutter, Pair, PairSet, Reader, text_seed
+from dehaze_lightning.data.probing import Probe
 from dehaze_lightning.data.scenes import declared_scenes
 from dehaze_lightning.data.splits import SIA_SPLITS, SplitRule
 from dehaze_lightning.errors import ConfigError, DataError
@@ -43,6 +44,10 @@ class SyntheticPair:
     @property
     def size(self) -> tuple[int, int]:
         return self.image.probe.size
+
+    @property
+    def clear_probe(self) -> Probe:
+        return self.image.probe
 
     @property
     def content(self) -> str:
