@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import redirect_stderr
 from functools import partial
 from itertools import count
@@ -17,25 +17,22 @@ from benchmarks.inputs import write_pairs
 _LONG, _SHORT = 100_000, 50  # steps: `dehaze train` compiles only a run that will repay it
 
 
-def paced_dashboard() -> Any:
-    from dehaze_lightning.training.dashboards.base import Dashboard
+def paced_callback() -> Any:
+    from lightning import Callback
 
-    class Paced(Dashboard):
-        def start(self, *_: object) -> None:
-            lap()
-
-        def log(self, step: int, values: Mapping[str, float]) -> None:
+    class Paced(Callback):
+        def on_train_batch_start(self, *_: object) -> None:
             lap()
 
     return Paced()
 
 
 def dehaze_train(compile_cache: Path, *overrides: str) -> None:
-    """The real command. Its logger waits for its turn after every step."""
+    """The real command. A callback waits for its turn after every step."""
     from dehaze_lightning.cli.app import main
 
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(compile_cache)
-    paced = "logger=csv", "logger._target_=benchmarks.training.paced_dashboard", "trainer.log_every_n_steps=1"
+    paced = "logger=csv", "callbacks.paced._target_=benchmarks.training.paced_callback", "trainer.log_every_n_steps=1"
     sys.argv = ["dehaze", "train", *overrides, *paced]
     with redirect_stderr(io.StringIO()):
         main()

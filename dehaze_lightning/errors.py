@@ -28,6 +28,18 @@ class RunError(DehazeError):
     """A run cannot start or go on."""
 
 
+class Diverged(RunError):
+    """A loss term, a weight or an output is infinite or not a number."""
+
+
+class Pruned(RunError):
+    """A search's trial was stopped, because it is far behind the others."""
+
+
+class Damaged(WeightsError, RunError):
+    """One of our own files is cut short or has been altered."""
+
+
 def unknown_setting(key: str, known: Iterable[str]) -> str:
     if key in ("data.root", "data.hazy", "data.clear"):
         return f"Unknown setting {key}: this data does not take it. For pairs in a folder, add data=folder."

@@ -1,68 +1,176 @@
-"""Noticing that the code behind a network or a loss has changed."""
+"""Reading the source of a user's classes without importing it, to tell whether it has changed."""
 
 import ast
 import sys
-from collections.abc import Mapping
-from functools import cache
-from importlib.machinery import PathFinder
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
-
-from torch import nn
 
 from dehaze_lightning.storage import digest
 
-_LIBRARIES = ("torch", "torchvision", "timm")  # their versions are recorded instead
-_OUR_MATHEMATICS = tuple(f"dehaze_lightning.{folder}." for folder in ("layers", "networks", "losses", "metrics"))
-
-
-def source_hashes(*roots: nn.Module) -> dict[str, str]:
-    """A hash for each Python module that defines part of these, or that such a module imports from its own package."""
-    pending = {type(module).__module__ for root in roots for module in root.modules()}
-    hashes: dict[str, str] = {}
-    while pending:
-        name = pending.pop()
-        package = name.partition(".")[0]
-        is_ours = package == "dehaze_lightning"
-        is_plumbing = is_ours and (not name.startswith(_OUR_MATHEMATICS) or name.endswith(".compiling"))
-        if name in hashes or package in _LIBRARIES or is_plumbing or (found := _hash_module(name)) is None:
-            continue
-        hashes[name] = found
-        for value in vars(sys.modules[name]).values():
-            home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if isinstance(home, str) and home.partition(".")[0] == package:
-                pending.add(home)
-    return dict(sorted(hashes.items()))
-
-
-def is_stale(recorded: Mapping[str, str]) -> bool:
-    """Whether any of these modules differs now. A user's own that is not on the path is taken as unchanged."""
-    return any(
-        (now := _hash_module(name)) != then and (now is not None or name.startswith(_OUR_MATHEMATICS))
-        for name, then in recorded.items()
-    )
+PACKAGE_FOLDER = Path(__file__).parent
+# A run records the versions of these, and probes what they compute.
+_LIBRARIES = ("dehaze_lightning", "torch", "torchvision", "torchmetrics", "timm", "lightning", "albumentations")
 
 
 @cache
-def _hash_module(name: str) -> str | None:
-    """Comments and layout do not count. Nothing is imported, because `name` may come from a stored run."""
+def package_digest() -> str:
+    """It changes with any edit to this package, so that nothing which was cached outlives the code that made it."""
+    return digest(b"".join(path.read_bytes() for path in sorted(PACKAGE_FOLDER.rglob("*.py"))))
+
+
+def definitions_digest(names: Iterable[str]) -> str | None:
+    """A hash of these dotted names' definitions, and of all the user's code that they use. Nothing if none is found.
+
+    Comments, docstrings, unused definitions and the files that the code lies in do not count.
+    """
+    meanings = sorted({ascii(_meaning(statement, docstrings=False)) for _, statement in _reached(names)})
+    return digest("\n".join(meanings).encode()) if meanings else None
+
+
+def source_files(names: Iterable[str]) -> list[Path]:
+    """The files that hold those definitions."""
+    return sorted({path for path, _ in _reached(names)})
+
+
+def module_digest(name: str) -> str | None:
+    """A hash of a whole module, as the first release recorded it."""
+    module = _find(name)
+    return module and digest(ascii(_meaning(module.tree, docstrings=True)).encode())
+
+
+@dataclass(frozen=True)
+class _Module:
+    name: str
+    path: Path
+    tree: ast.Module
+
+    def absolute(self, statement: ast.ImportFrom) -> str:
+        package = self.name if self.path.name == "__init__.py" else self.name.rpartition(".")[0]
+        try:
+            return resolve_name("." * statement.level + (statement.module or ""), package)
+        except ImportError:
+            return ""
+
+
+def _reached(names: Iterable[str]) -> Iterator[tuple[Path, ast.stmt]]:
+    """Follow each name to the statements that define it, and from those to the names that they use."""
+    pending, seen = list(names), set()
+    roots = {name.partition(".")[0] for name in pending}
+    while pending:
+        name = pending.pop()
+        package = name.partition(".")[0]
+        if name in seen or package in (*_LIBRARIES, *sys.stdlib_module_names) or name.count(".") > 20:
+            continue
+        seen.add(name)
+        module, inside = _split(name)
+        if module is None or (package not in roots and {"site-packages", "dist-packages"} & set(module.path.parts)):
+            continue
+        imported = dict(_imports(module))
+        first, dot, rest = inside.partition(".")
+        if first in imported:
+            pending.append(imported[first] + dot + rest)
+        pending += [f"{source.removesuffix('*')}{inside}" for source in imported.values() if source.endswith("*")]
+        for statement in module.tree.body:
+            if _defines(statement, first) or (not inside and _is_definition(statement)):
+                yield module.path, statement
+                pending += [f"{module.name}.{used}" for used in _names_used(statement)]
+
+
+def _split(name: str) -> tuple[_Module | None, str]:
+    """The longest start of a dotted name that is a module, and the rest."""
+    parts = name.split(".")
+    for length in range(len(parts), 0, -1):
+        if module := _find(".".join(parts[:length])):
+            return module, ".".join(parts[length:])
+    return None, ""
+
+
+def _imports(module: _Module) -> Iterator[tuple[str, str]]:
+    """Each name that the module imports, at any depth, and what it stands for."""
+    for node in ast.walk(module.tree):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if isinstance(node, ast.ImportFrom):
+                source = f"{module.absolute(node)}.{alias.name}"
+                yield source if alias.name == "*" else alias.asname or alias.name, source
+            else:
+                package = alias.name.partition(".")[0]
+                yield (alias.asname, alias.name) if alias.asname else (package, package)
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign)
+
+
+def _defines(statement: ast.stmt, name: str) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return statement.name == name
+    if isinstance(statement, ast.If) and "__name__" in _names_used(statement.test):  # It runs only in a script.
+        return False
+    if isinstance(statement, ast.Expr):  # A call such as `TABLE.update(...)` changes what it is called on.
+        return isinstance(statement.value, ast.Call) and _dotted(statement.value.func).startswith(f"{name}.")
+    stored = (node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store))
+    return any(_dotted(node).partition(".")[0] == name for node in stored) or any(
+        isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name for node in ast.walk(statement)
+    )
+
+
+def _dotted(node: ast.AST) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted(node.value)}.{node.attr}"
+    return _dotted(node.value) if isinstance(node, ast.Subscript) else getattr(node, "id", "")
+
+
+def _names_used(node: ast.AST) -> set[str]:
+    """`helpers.scale` counts as one name, so that the rest of `helpers` does not."""
+    if isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and _is_plain_chain(node)):
+        return {_dotted(node)}
+    return {name for child in ast.iter_child_nodes(node) for name in _names_used(child)}
+
+
+def _is_plain_chain(node: ast.AST) -> bool:
+    return _is_plain_chain(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
+
+
+def _find(name: str) -> _Module | None:
+    """Nothing is imported, because `name` may come from a stored run."""
     origin, folders = None, None
-    for depth in range(1, name.count(".") + 2):
-        part = ".".join(name.split(".")[:depth])
-        spec = getattr(sys.modules.get(part), "__spec__", None) or PathFinder.find_spec(
-            part.rpartition(".")[2], folders
-        )
-        if spec is None:
+    parts = name.split(".")
+    for depth, part in enumerate(parts, 1):
+        loaded = getattr(sys.modules.get(".".join(parts[:depth])), "__spec__", None)
+        if not part.isidentifier() or folders == [] or not (spec := loaded or _look_for(part, folders)):
             return None
         origin, folders = spec.origin, list(spec.submodule_search_locations or ())
     if origin is None or not origin.endswith(".py"):
         return None
-    return digest(ascii(_meaning(ast.parse(Path(origin).read_bytes()))).encode())
+    try:
+        return _Module(name, Path(origin), _parse(Path(origin).read_bytes()))
+    except (OSError, SyntaxError, ValueError):
+        return None
 
 
-def _meaning(node: object) -> object:
+def _look_for(name: str, folders: list[str] | None) -> ModuleSpec | None:
+    # Looking up a top-level name runs none of its code, and also finds a package that is installed for editing.
+    return PathFinder.find_spec(name, folders) if folders else find_spec(name) if name != "__main__" else None
+
+
+@lru_cache(256)
+def _parse(source: bytes) -> ast.Module:
+    return ast.parse(source)
+
+
+def _meaning(node: object, *, docstrings: bool) -> object:
     """Not `ast.unparse`, which quotes f-strings by Python version, nor `ast.dump`, which shows new, empty fields."""
     if isinstance(node, ast.AST):
-        filled = [(name, _meaning(value)) for name, value in ast.iter_fields(node) if value not in (None, [])]
-        return type(node).__name__, filled
-    return [_meaning(each) for each in node] if isinstance(node, list) else node
+        fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
+        return type(node).__name__, [(name, _meaning(value, docstrings=docstrings)) for name, value in fields]
+    if isinstance(node, list):
+        return [_meaning(each, docstrings=docstrings) for each in node if docstrings or not _does_nothing(each)]
+    return node
+
+
+def _does_nothing(node: object) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))

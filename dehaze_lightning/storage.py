@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from platformdirs import user_cache_path
 
-from dehaze_lightning.errors import DehazeError
+from dehaze_lightning.errors import Damaged, DehazeError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,7 +34,12 @@ def digest(data: bytes | memoryview) -> str:
 
 
 def weights_digest(state: Mapping[str, "Tensor"]) -> str:
-    return digest(b"".join(state[name].numpy().tobytes() for name in sorted(state)))
+    import torch
+
+    hashed = hashlib.sha256()
+    for name in sorted(state):
+        hashed.update(state[name].contiguous().flatten().view(torch.uint8).numpy().data)
+    return hashed.hexdigest()[:16]
 
 
 def cache_folder() -> Path:
@@ -86,7 +91,7 @@ def read_document(path: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError as error:
-        raise DehazeError(f"{path} is damaged: {error}") from error
+        raise Damaged(f"{path} is damaged: {error}.") from error
     if not isinstance(document, dict) or "format_version" not in document:
         return None
     check_format(document["format_version"], path)

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -95,6 +96,12 @@ def tiny(root, *overrides):
     return ["train", *(f"{key}={value}" for key, value in defaults.items() if key not in replaced), *overrides]
 
 
+def interrupted(command, at):
+    """Run a command that has the saboteur in its loss, until that presses Ctrl-C in batch number `at`."""
+    with patch.dict(os.environ, SABOTAGE=str(int(signal.SIGINT)), SABOTAGE_AT=str(at)):
+        assert dehaze(*command, ok=False).code == 130
+
+
 def start(*arguments, **environment):
     """Run the command as a job of its own, which can be signalled as a whole."""
     environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parents[1])}
@@ -115,7 +122,7 @@ def result(run="run"):
 
 def make_stale(run):
     stored = result(run)
-    stored["source_hash"]["dehaze_lightning.networks.gunet"] = "as it was before"
+    stored["behaviour"]["parts"]["network"]["readings"]["inference"]["sketch"][0] += 1
     Path(run, "result.json").write_text(json.dumps(stored))
 
 
@@ -128,12 +135,26 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+def assert_identical(first, second):
+    if isinstance(first, dict):
+        assert first.keys() == second.keys()
+        first, second = list(first.values()), [second[key] for key in first]
+    if isinstance(first, list | tuple):
+        for ours, theirs in zip(first, second, strict=True):
+            assert_identical(ours, theirs)
+    elif isinstance(first, torch.Tensor):
+        torch.testing.assert_close(first, second, rtol=0, atol=0)
+    else:
+        assert first == second
+
+
 def assert_same_run(first, second):
-    """Identical weights, optimiser state, curves and scores."""
+    """Identical weights, optimiser and scheduler state, curves and scores."""
     for name in ("last", "best"):
-        torch.testing.assert_close(
-            checkpoint(first, name)["state_dict"], checkpoint(second, name)["state_dict"], rtol=0, atol=0
-        )
+        ours, theirs = checkpoint(first, name), checkpoint(second, name)
+        for part in ("global_step", "state_dict", "optimizer_states", "lr_schedulers"):
+            assert_identical(ours[part], theirs[part])
+        assert ours["optimizer_states"][0]["state"]
     curves = [
         [row | {"train/images_per_second": None} for row in table(Path(run, "metrics.csv"))] for run in (first, second)
     ]

@@ -127,6 +127,5 @@ def test_every_kind_of_network_is_reported_with_its_stored_score(reported):
     assert {cell["id"]: cell["psnr"] for cell in cells} == pytest.approx(stored)
 
 
-@pytest.mark.xfail(strict=True, reason="staleness is judged by source text, and modules have moved")
 def test_no_stored_run_is_stale(reported):
     assert [cell["folder"] for cell in reported[1] if cell["stale"]] == []

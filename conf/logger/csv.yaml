@@ -1,2 +1,2 @@
 # Only metrics.csv, which every run writes.
-_target_: dehaze_lightning.training.dashboards.base.Dashboard
+{}

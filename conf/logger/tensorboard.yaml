@@ -1,1 +1,5 @@
-_target_: dehaze_lightning.training.dashboards.tensorboard.TensorBoardDashboard
+tensorboard:
+  _target_: lightning.pytorch.loggers.TensorBoardLogger
+  name: ""
+  version: tensorboard # a folder in the run's own
+  default_hp_metric: false

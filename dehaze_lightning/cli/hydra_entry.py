@@ -2,13 +2,14 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import hydra
 import typer
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from dehaze_lightning.cli.overrides import quote_arguments
@@ -29,65 +30,49 @@ def run_hydra(arguments: Sequence[str]) -> None:
         sys.argv = typed
 
 
-def _job(composed: DictConfig) -> None:
-    with exit_on_user_errors():  # before Hydra adds its own report
-        _dispatch(composed)
+def _job(composed: DictConfig) -> float | None:
+    """It returns the run's validation PSNR, which is what Hydra's sweepers optimise."""
+    with exit_on_user_errors():  # This comes before Hydra adds its own report.
+        if composed.study.job is not None:
+            from dehaze_lightning.studies.cell_job import run_cell
+
+            run_cell(composed.study)
+            return None
+        with explained_config_errors():
+            config = resolve(composed)
+        if config["resume"] is not None or config["repeat"] is not None:
+            from dehaze_lightning.cli.stored_run import stored_config
+
+            config = stored_config(config, HydraConfig.get().overrides.task)
+        if not config["trainer"].get("fast_dev_run"):
+            return _train(config)
+        with tempfile.TemporaryDirectory() as scratch:
+            psnr = _train(config | {"runs_dir": scratch, "run_dir": None, "logger": {}, "continued_from": None})
+        say("This was a fast_dev_run, so nothing was kept.")
+        return psnr
 
 
-def _dispatch(composed: DictConfig) -> None:
-    with explained_config_errors():
-        config = resolve(composed)
-    if config["study"]["cell"] is not None:
-        from dehaze_lightning.studies.cell_job import run_cell
-
-        run_cell(config)
-    elif config["resume"] is not None or config["repeat"] is not None:
-        _train(_from_stored(config, HydraConfig.get().overrides.task))
-    else:
-        _train(config)
-
-
-def _train(config: dict[str, Any]) -> None:
+def _train(config: dict[str, Any]) -> float | None:
     from dehaze_lightning.distributed.launcher import launch
-    from dehaze_lightning.training.run import Run
+    from dehaze_lightning.distributed.processes import Failure
+    from dehaze_lightning.training.job import lead
+    from dehaze_lightning.training.plan import plan_run
     from dehaze_lightning.training.runtime import check_devices
     from dehaze_lightning.training.settings import Settings
-    from dehaze_lightning.training.summary import describe_result
 
     settings = Settings.parse(config)
+    if (settings.study.resolve_db or settings.search.trials) and HydraConfig.get().mode != RunMode.MULTIRUN:
+        raise ConfigError("study.resolve_db and search.trials are for a multirun. Add -m.")
     if settings.dry_run:
-        run = Run(settings)
-        status = (run.folder.read_result() or {}).get("status", "new")
-        typer.echo(f"{run.folder.path}: {status}, {counted(run.schedule.steps, 'step')}")
-    elif settings.trainer.devices * settings.trainer.num_nodes == 1:
-        run = Run(settings)
-        typer.echo(describe_result(run.execute(), run.folder))
-    else:
-        check_devices(settings.trainer)
-        if failure := launch(config):
-            if not failure.is_explained or os.environ.get("DEHAZE_TRACEBACK"):
-                say(failure.traceback)
-            sys.exit(failure.message)
-
-
-def _from_stored(composed: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    """A run's stored config, with the keys that this command sets. A resumed run refuses changes to its result."""
-    from dehaze_lightning.training.run_folder import RunFolder
-
-    path = Path(composed["resume"] or composed["repeat"]).expanduser()
-    elsewhere = composed["run_dir"] and Path(composed["run_dir"]).expanduser().resolve() != path.resolve()
-    if composed["resume"] and (composed["repeat"] or elsewhere):
-        raise ConfigError("resume continues a run where it is. For its settings in a new run_dir, use repeat alone.")
-    config = RunFolder(path).read_config() | {"run_dir": composed["resume"]}
-    for override in overrides:
-        *sections, key = override.partition("=")[0].lstrip("+~").split(".")
-        if not sections and key in config["choices"]:
-            if composed["choices"][key] != config["choices"][key]:
-                raise ConfigError(f"{path} has {key}={config['choices'][key]}. Only single keys can be changed.")
-            continue
-        source, target = composed, config
-        for section in sections:
-            source, target = source.get(section, {}), target.setdefault(section, {})
-        if key in source:
-            target[key] = source[key]
-    return config
+        plan = plan_run(settings)
+        status = (plan.folder.read_result() or {}).get("status", "new")
+        typer.echo(f"{plan.folder.path}: {status}, {counted(plan.budget.steps, 'step')}")
+        return None
+    check_devices(settings.trainer)
+    if settings.ranks() == 1 and not isinstance(settings.trainer.devices, list):
+        return lead(settings)
+    if isinstance(outcome := launch(config), Failure):
+        if not outcome.is_explained or os.environ.get("DEHAZE_TRACEBACK"):
+            say(outcome.traceback)
+        sys.exit(outcome.message)
+    return outcome

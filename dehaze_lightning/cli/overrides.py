@@ -8,25 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import OverrideParseException
 
 from dehaze_lightning.config.composing import literal, quoted
-
-# Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
-_PATH_KEYS = {
-    "data.root",
-    "data.hazy",
-    "data.clear",
-    "data.test_root",
-    "data.test_part",
-    "data.depth",
-    "data.unpaired",
-    "vgg",
-    "loss.perceptual.extractor.weights",
-    "run_dir",
-    "runs_dir",
-    "sweep_dir",
-    "resume",
-    "repeat",
-    "init_from",
-}
+from dehaze_lightning.config.paths import PATH_KEYS
 
 
 def quote_arguments(arguments: Sequence[str]) -> list[str]:
@@ -44,10 +26,15 @@ def quote_arguments(arguments: Sequence[str]) -> list[str]:
 
 def _quote_override(override: str, *, multirun: bool) -> str:
     key, _, value = override.partition("=")
-    is_path = key.lstrip("+") in _PATH_KEYS
+    is_path = (
+        key.lstrip("+") in PATH_KEYS
+    )  # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
     if is_path and os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111 (never raises)
         return f"{key}=" + literal(value)
-    if _parses(override) and (not is_path or value == "null" or value.startswith(("'", '"'))):
+    if key.lstrip("+") == "data.test_root" and not re.match(r"""\[?['"]""", value):
+        paths = re.sub(r"^\[(.*)\]$", r"\1", value).split(",")  # It takes several, with or without brackets.
+        return f"{key}=[{','.join(quoted(path.strip()) for path in paths if path.strip() not in ('', 'null'))}]"
+    if _parses(override) and (not is_path or value == "null" or value.startswith(("'", '"', "['", '["'))):
         return override
     values = value.split(",") if multirun and not key.endswith("_dir") else [value]
     return f"{key}={','.join(map(quoted, values))}"

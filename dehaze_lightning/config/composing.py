@@ -1,9 +1,9 @@
 """Finding and composing the Hydra configs that ship with the package."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
@@ -43,8 +43,8 @@ def options(group: str) -> list[str]:
     return sorted(file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml"))
 
 
-def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
-    """The config that `dehaze train` would make of these overrides.
+def compose_config(overrides: Sequence[str], values: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The config that `dehaze train` would make of these overrides. `values` are set by dotted key, as they are.
 
     Hydra's `compose` needs its one global instance, which a caller that is itself a Hydra application already holds.
     """
@@ -52,7 +52,18 @@ def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
     setup_globals()
     loader = ConfigLoaderImpl(create_config_search_path(str(CONFIG_FOLDER)))
     with explained_config_errors():
-        return resolve(loader.load_configuration("config", list(overrides), RunMode.RUN, from_shell=False))
+        config = loader.load_configuration("config", list(overrides), RunMode.RUN, from_shell=False)
+        for key, value in (values or {}).items():
+            OmegaConf.update(config, key, _not_interpolated(value), merge=False, force_add=True)
+        return resolve(config)
+
+
+def _not_interpolated(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_not_interpolated(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: _not_interpolated(each) for key, each in value.items()}
+    return str(value).replace("${", r"\${") if isinstance(value, str | PurePath) else value
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
@@ -65,9 +76,18 @@ def resolve(config: DictConfig) -> dict[str, Any]:
         config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         if missing := sorted(OmegaConf.missing_keys(config)):
             raise ConfigError(f"Give a value for {', '.join(missing)}.")
-        return dict(OmegaConf.to_container(config, resolve=True))  # type: ignore[arg-type]
+        links = dict(_links(OmegaConf.to_container(config)))
+        return dict(OmegaConf.to_container(config, resolve=True)) | {"links": links}  # type: ignore[arg-type]
     finally:
         running.cfg = before
+
+
+def _links(node: object, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each key that only copies another, such as `${data.crop}`, so that a stored config can follow a change."""
+    for key, value in node.items() if isinstance(node, dict) else ():
+        if isinstance(value, str) and (link := re.fullmatch(r"\$\{(\w[\w.]*)\}", value)):
+            yield f"{prefix}{key}", link[1]
+        yield from _links(value, f"{prefix}{key}.")
 
 
 def quoted(text: str) -> str:

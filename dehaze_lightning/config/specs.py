@@ -1,12 +1,14 @@
 """Building networks, losses and data sources from the `_target_` specs of configs and weights files."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from hydra.utils import get_object
 from torch import nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from dehaze_lightning.config.moved_names import current_name
 from dehaze_lightning.errors import ConfigError, WeightsError, unknown_setting
@@ -14,7 +16,7 @@ from dehaze_lightning.errors import ConfigError, WeightsError, unknown_setting
 Spec = dict[str, Any]
 
 _HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_")
-_ALWAYS_TRUSTED = ("dehaze_lightning", "torch.nn.modules")
+_ALWAYS_TRUSTED = ("dehaze_lightning", "torch.nn", "torch.optim", "timm.optim")
 
 
 def build(spec: Spec, label: str) -> Any:
@@ -33,6 +35,22 @@ def build(spec: Spec, label: str) -> Any:
         return bound if spec.get("_partial_") else bound()
     except (ValueError, TypeError) as error:
         raise ConfigError(f"Cannot build {label}: {error}") from error
+
+
+def bind(spec: Spec, label: str) -> partial[Any]:
+    """The spec's target with its arguments, to be called later with more."""
+    return build(spec | {"_partial_": True}, label)
+
+
+def open_arguments(factory: Callable[..., Any]) -> set[str]:
+    """The parameters of `factory` that its user has left out, or has set to null."""
+    given = getattr(factory, "keywords", {})
+    return {name for name in inspect.signature(factory).parameters if given.get(name) is None}
+
+
+def offer(factory: Callable[..., Any], **values: Any) -> partial[Any]:
+    """`factory` with those of `values` that it takes, and that its user has left open."""
+    return partial(factory, **{name: values[name] for name in values.keys() & open_arguments(factory)})
 
 
 def _build_value(value: Any, label: str) -> Any:
@@ -54,16 +72,26 @@ def unknown_arguments(spec: Spec, label: str) -> list[str]:
 
 
 def check_trusted(spec: Spec, trust: Sequence[str], label: str) -> None:
-    """Refuse a spec from a file unless all that it can call is layers of trusted packages."""
-    packages = (*_ALWAYS_TRUSTED, *trust)
+    """Refuse a spec from a file unless all that it can call is layers and optimisers, or is in a trusted package."""
     for name in targets(spec):
+        if _within(name, trust):
+            # The user vouches for the package's own code, but not for all that it happens to import.
+            home = getattr(_locate(name, label), "__module__", None) or ""
+            if _within(home, [package.partition(".")[0] for package in trust]):
+                continue
         # The name is checked first because locating it imports its module.
-        if not _within(name, (*packages, "torch.nn")):
+        elif not _within(name, _ALWAYS_TRUSTED):
             package = name.split(".")[0]
             raise WeightsError(f"{label} needs {name}. If you trust that code, add --trust {package}.")
         target = _locate(name, label)
-        if not (isinstance(target, type) and issubclass(target, nn.Module) and _within(target.__module__, packages)):
+        is_harmless = isinstance(target, type) and issubclass(target, nn.Module | Optimizer | LRScheduler)
+        if not (is_harmless and _within(target.__module__, _ALWAYS_TRUSTED)):
             raise WeightsError(f"{label} names {name}, which is not a network or layer of a trusted package.")
+
+
+def foreign_packages(node: object) -> list[str]:
+    """The top-level packages that a spec needs to be trusted with."""
+    return sorted({name.partition(".")[0] for name in targets(node) if not _within(name, _ALWAYS_TRUSTED)})
 
 
 def _within(name: str, packages: Sequence[str]) -> bool:

@@ -6,7 +6,9 @@ from pathlib import Path
 from hydra._internal.core_plugins import file_config_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
 
+from dehaze_lightning.config.named_groups import NAMED_GROUPS
 from dehaze_lightning.errors import ConfigError
 
 
@@ -23,6 +25,11 @@ class FileConfigSource(file_config_source.FileConfigSource):
             result.header["package"] = header[1]
         elif config_path.startswith("experiment/"):  # it can be in no other package
             result.header["package"] = "_global_"
+        group, _, option = config_path.removesuffix(".yaml").partition("/")
+        if group in NAMED_GROUPS and isinstance(result.config, DictConfig) and "_target_" in result.config:
+            # Several files of these groups can be chosen at once, and each would overwrite the other's keys.
+            name = re.sub(r"\W", "_", option)
+            result.config = OmegaConf.create({name: OmegaConf.to_container(result.config)})
         return result
 
 

@@ -1,24 +1,22 @@
 """The data sets that the loaders read."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import Dataset
 
+from dehaze_lightning.data.augmenting import Augmentation, albumentations
 from dehaze_lightning.data.pairs import Pair, Reader
+from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.pixels import to_tensor
-
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network for a newer version
-import albumentations
 
 Augment = Literal["none", "flip", "flip_rotate"]
 
-_ORDER_STREAM, _SAMPLE_STREAM = 0, 1
+_ORDER_STREAM, _SAMPLE_STREAM, _AUGMENTATION_STREAM = 0, 1, 2
 
 
 class Batch(NamedTuple):
@@ -47,9 +45,17 @@ class TrainingCrops(Dataset[Batch]):
     """
 
     def __init__(
-        self, pairs: Sequence[Pair], read: Reader, *, crop: int, augment: Augment, seed: int, resize: bool = False
+        self,
+        pairs: Sequence[Pair],
+        read: Reader,
+        *,
+        crop: int,
+        augment: Augment,
+        seed: int,
+        resize: bool = False,
+        augmentation: Augmentation | None = None,
     ) -> None:
-        self.pairs, self.read, self.seed = pairs, read, seed
+        self.pairs, self.read, self.seed, self.augmentation = pairs, read, seed, augmentation
         self.cut = PairedCut(crop, augment, resizes=resize)
         self._epoch, self._order = -1, np.empty(0, int)
 
@@ -63,23 +69,10 @@ class TrainingCrops(Dataset[Batch]):
         # albumentations ignores the global seeds, and its own would be the same in every worker.
         self.cut.transform.set_random_seed(int(rng.integers(2**31)))
         hazy, clear = self.pairs[index].sample(self.read, self.cut, rng)
+        if self.augmentation is not None:
+            seed = np.random.default_rng([self.seed, _AUGMENTATION_STREAM, position]).integers(2**31)
+            hazy, clear = self.augmentation(hazy, clear, int(seed))
         return Batch(to_tensor(hazy), to_tensor(clear), torch.tensor(index))
-
-
-class Positions(Sampler[int]):
-    """One rank's share of the positions that a run has still to see.
-
-    Its length is that of the share of the whole run, which is what Lightning counts to.
-    """
-
-    def __init__(self, start: int, stop: int, *, rank: int, ranks: int) -> None:
-        self.remaining, self.total = range(start + rank, stop, ranks), stop // ranks
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self.remaining)
-
-    def __len__(self) -> int:
-        return self.total
 
 
 class WholeImages(Dataset[Batch]):
@@ -97,3 +90,19 @@ class WholeImages(Dataset[Batch]):
             top, left = (max(0, side - self.crop) // 2 for side in hazy.shape[:2])
             hazy, clear = (image[top : top + self.crop, left : left + self.crop] for image in (hazy, clear))
         return Batch(to_tensor(hazy), to_tensor(clear), torch.tensor(index))
+
+
+def as_batch(batch: object) -> Batch:
+    """A batch from a user's own loader: hazy and clear images as a pair, or under those names in a dictionary."""
+    if isinstance(batch, Batch):
+        return batch
+    images = [batch.get(name) for name in ("hazy", "clear")] if isinstance(batch, Mapping) else batch
+    hazy, clear = images[:2] if isinstance(images, list | tuple) and len(images) >= 2 else (None, None)
+    if not (isinstance(hazy, Tensor) and isinstance(clear, Tensor)):
+        raise DataError("A batch must be the two tensors (hazy, clear), or a dictionary with those keys.")
+    if hazy.shape != clear.shape or hazy.ndim != 4 or hazy.shape[1] != 3 or not hazy.is_floating_point():
+        found = f"{tuple(hazy.shape)} and {tuple(clear.shape)} of {hazy.dtype}"
+        raise DataError(f"A batch's images must be floats of shape (batch, 3, height, width), not {found}.")
+    if clear.min() < -0.01 or clear.max() > 1.01:
+        raise DataError(f"A batch's images must lie in [0, 1], but these span {clear.min():g} to {clear.max():g}.")
+    return Batch(hazy, clear, torch.full((len(hazy),), -1))

@@ -11,6 +11,7 @@ from typing import Any
 from dehaze_lightning.distributed.processes import Failure, run_processes
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import usable_cores
+from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 
 def node_number(config: Mapping[str, Any]) -> int:
@@ -19,9 +20,10 @@ def node_number(config: Mapping[str, Any]) -> int:
 
 def launch(
     config: Mapping[str, Any], *, slot: int = 0, slots: int = 1, should_stop: Callable[[], bool] = lambda: False
-) -> Failure | None:
+) -> Failure | float | None:
     """Run a checked config on this node, as number `slot` of `slots` runs that share its GPUs and cores."""
-    devices, nodes, node = config["trainer"]["devices"], config["trainer"]["num_nodes"], node_number(config)
+    trainer = TrainerSettings.model_validate(config["trainer"])
+    devices, nodes, node = trainer.device_count(), trainer.num_nodes, node_number(config)
     shared = {"NODE_RANK": str(node), "WORLD_SIZE": str(devices * nodes)}
     if devices * slots > 1 or "SLURM_CPUS_PER_TASK" in os.environ:
         shared["DEHAZE_THREADS"] = str(max(1, usable_cores() // (devices * slots)))

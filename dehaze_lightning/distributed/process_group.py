@@ -25,3 +25,6 @@ class ProcessGroup:
         if self.size > 1:
             torch.distributed.broadcast_object_list(box, device=torch.device("cpu"))
         return box[0]
+
+
+ALONE = ProcessGroup()

@@ -34,6 +34,11 @@ class Failure:
     is_explained: bool = True  # or the traceback is needed to understand it
 
 
+@dataclass(frozen=True)
+class _Returned:
+    value: Any
+
+
 @contextmanager
 def noting_signals() -> Iterator[list[int]]:
     """Collect Ctrl-C and SIGTERM in a list instead of dying of them. A second Ctrl-C does not wait."""
@@ -62,14 +67,16 @@ def run_processes(
     environments: Sequence[Mapping[str, str]],
     *,
     should_stop: Callable[[], bool] = lambda: False,
-) -> Failure | None:
+) -> Any:
     """Call `function` (`module:name`) in one process for each environment. The first failure ends them all.
 
+    Returns a `Failure`, or what the function returned in whichever process returned something.
     On a signal, or when `should_stop` says so, they are sent SIGTERM and awaited, and `Interrupted` is raised.
     """
     context = _context(function.partition(":")[0])
     running: dict[Any, BaseProcess] = {}
     failures: list[Failure] = []
+    answers: list[Any] = [None]
     stopping = False
     with noting_signals() as signals:
 
@@ -79,8 +86,10 @@ def run_processes(
                 outcome = _outcome(pipe, running.pop(pipe))
                 if isinstance(outcome, Failure):
                     failures.append(outcome)
-                elif outcome is not None:
+                elif isinstance(outcome, int):
                     signals.append(outcome)
+                elif outcome.value is not None:
+                    answers.append(outcome.value)
 
         try:
             for environment in environments:
@@ -107,7 +116,7 @@ def run_processes(
     if signals or stopping:
         raise Interrupted(128 + (signals[0] if signals else signal.SIGTERM))
     # When one rank goes, the others fail on their lost connection, and may be heard first.
-    return max(failures, key=lambda failure: failure.is_explained, default=None)
+    return max(failures, key=lambda failure: failure.is_explained, default=answers[-1])
 
 
 def _context(module: str) -> Any:
@@ -128,8 +137,8 @@ def _send(processes: Iterable[BaseProcess], number: int) -> None:
                 os.kill(process.pid, number)
 
 
-def _outcome(pipe: Any, process: BaseProcess) -> Failure | int | None:
-    """A failure, the signal that stopped the process, or nothing if it finished."""
+def _outcome(pipe: Any, process: BaseProcess) -> Failure | int | _Returned:
+    """A failure, the signal that stopped the process, or what it returned."""
     with pipe:
         try:
             outcome = pipe.recv()
@@ -149,14 +158,14 @@ def _child(function: str, argument: Any, environment: Mapping[str, str], pipe: C
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
-        resolve_name(function)(argument)
+        value = resolve_name(function)(argument)
     except (Interrupted, KeyboardInterrupt) as stop:
         pipe.send(getattr(stop, "code", 128 + signal.SIGINT) - 128)
     except BaseException as error:
         message = explain(error)
         pipe.send(Failure(message or f"{type(error).__name__}: {error}", traceback.format_exc(), message is not None))
     else:
-        pipe.send(None)
+        pipe.send(_Returned(value))
 
 
 def _die_with_parent() -> None:

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,13 +27,13 @@ from dehaze_lightning.inference.trained_on import trained_on, training_notes
 from dehaze_lightning.inference.weights import open_network, read_weights
 from dehaze_lightning.metrics.own_metrics import metric_marks, trial_image
 from dehaze_lightning.metrics.protocols import Protocol, find_protocol
+from dehaze_lightning.source_code import package_digest
 from dehaze_lightning.storage import cache_folder, digest, weights_digest, write_json
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
 
 _ENTRY = "entry.json"
-_SCORING_CODE = ("images", "inference", "layers", "metrics", "networks", "speed")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def score_model(
     is_ours = all(name.startswith("dehaze_lightning.") for name in targets(header["network"]))
     dehazer = None if is_ours else Dehazer(open_network(model, trust=trust), device=device)
     key = {
-        "code": _code_digest(),
+        "code": package_digest(),
         "network": header["network"],
         "weights": [sorted(state), weights_digest({name: _plain(tensor) for name, tensor in state.items()})],
         "behaviour": dehazer and digest(_plain(dehazer.run(trial_image()[None])).numpy().tobytes()),
@@ -116,11 +115,3 @@ def _intact_summary(folder: Path) -> dict[str, Any] | None:
 def _check(folder: Path, summary: Mapping[str, Any]) -> str:
     files = sorted(path for path in folder.rglob("*.*") if path.name != _ENTRY)
     return digest(json.dumps([summary, [(path.name, digest(path.read_bytes())) for path in files]]).encode())
-
-
-@cache
-def _code_digest() -> str:
-    """Scores are made again after an upgrade, or an edit of this package, that could have changed them."""
-    package = Path(__file__).parents[1]
-    files = sorted(path for folder in _SCORING_CODE for path in (package / folder).rglob("*.py"))
-    return digest(b"".join(path.read_bytes() for path in files))

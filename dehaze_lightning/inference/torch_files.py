@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from dehaze_lightning.errors import WeightsError
+from dehaze_lightning.errors import Damaged, WeightsError
 
 
 class _Ignored:
@@ -39,4 +39,4 @@ def read_torch_file(path: Path) -> Any:
                     f"{path} holds pickled objects ({found[1]}), which could run code and are not loaded. "
                     "If you trust it, open it with its own code and save the network's state_dict()."
                 ) from error
-            raise WeightsError(f"{path} is damaged, cut short or not a checkpoint.") from error
+            raise Damaged(f"{path} is damaged, cut short or not a checkpoint.") from error

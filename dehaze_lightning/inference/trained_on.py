@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.inference.weights import BUILT_IN
+from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.storage import read_document
 from dehaze_lightning.terminal import counted
 
@@ -13,9 +14,7 @@ def trained_on(model: str, pairs: Sequence[Pair]) -> list[str]:
     """The names of the pairs whose clear image was a training target, if the model still lies in its run folder."""
     if model in BUILT_IN:
         return []
-    path = Path(model).expanduser()
-    folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent if path.is_file() else path
-    split = read_document(folder / "split.json") or {"train": []}
+    split = read_document(RunFiles.around(Path(model).expanduser()).split) or {"train": []}
     targets = {_clear_part(entry["content"]) for entry in split["train"]}
     return [pair.name for pair in pairs if _clear_part(pair.content) in targets]
 

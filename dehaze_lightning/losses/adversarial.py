@@ -16,9 +16,8 @@ def _unit(before: int, after: int, size: int = 3, stride: int = 1) -> nn.Module:
 class Critic(nn.Module):
     """Gives each pixel a score, which is high where the image looks real."""
 
-    def __init__(self, channels: int, width: int, rate_factor: float) -> None:
+    def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.rate_factor = rate_factor
         self.first = nn.Sequential(conv(channels, width), nn.LeakyReLU(0.2))
         self.down = nn.ModuleList(_unit(n * width, 2 * n * width, 4, 2) for n in (1, 2, 4))
         self.up = nn.ModuleList(_unit(2 * n * width, n * width) for n in (4, 2, 1))
@@ -43,7 +42,7 @@ class AdversarialLoss(LossTerm):
 
     def __init__(self, *, channels: int, width: int, rate_factor: float) -> None:
         super().__init__()
-        self.learned: Critic = Critic(channels, width, rate_factor)
+        self.learned: Critic = Critic(channels, width)
         self.rate_factor = rate_factor
 
     def forward(self, made: Tensor, real: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ class Objective(nn.Module):
     ) -> None:
         super().__init__()
         self.terms = nn.ModuleDict(terms)
+        self.config: Mapping[str, Spec] | None = None  # What it was built from, which checkpoints record.
         self.reads = {name: tuple((reads or {}).get(name, _USUAL_READS)) for name in terms}
         self._declared = {name: declaration_of(term) for name, term in terms.items()}
         # A critic's own loss is logged like a term. Its weight is 0 because it is no part of the network's loss.
@@ -48,7 +49,9 @@ class Objective(nn.Module):
             name: build({key: value for key, value in spec.items() if key not in ("weight", "reads")}, f"loss.{name}")
             for name, spec in config.items()
         }
-        return cls(terms, weights, {name: spec["reads"] for name, spec in config.items() if "reads" in spec})
+        objective = cls(terms, weights, {name: spec["reads"] for name, spec in config.items() if "reads" in spec})
+        objective.config = config
+        return objective
 
     def check_reads(self, provided: Collection[str], model: str) -> None:
         for name, reads in self.reads.items():

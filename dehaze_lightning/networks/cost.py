@@ -11,9 +11,9 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from dehaze_lightning.config.specs import Spec
+from dehaze_lightning.config.specs import Spec, targets
 from dehaze_lightning.hardware import describe_hardware, keep_freed_memory
-from dehaze_lightning.source_code import source_hashes
+from dehaze_lightning.source_code import definitions_digest, package_digest
 from dehaze_lightning.storage import cache_folder, digest, write_text
 
 
@@ -22,19 +22,20 @@ def count_parameters(network: nn.Module) -> int:
 
 
 def remembered_macs(network: nn.Module, spec: Spec) -> int:
-    return int(_remembered(network, ["macs", spec], lambda: count_macs(network)))
+    return int(_remembered(spec, "macs", lambda: count_macs(network)))
 
 
 def remembered_latency(network: nn.Module, spec: Spec, device: torch.device) -> float:
     if device.type != "cpu":  # other work may be slowing it, and that must not be kept
         return time_inference(network, device)
-    key = ["one thread's latency", spec, describe_hardware(device)["cpu"], torch.__version__]
-    return _remembered(network, key, lambda: time_inference(network, device))
+    key = ["one thread's latency", describe_hardware(device)["cpu"], torch.__version__]
+    return _remembered(spec, key, lambda: time_inference(network, device))
 
 
-def _remembered(network: nn.Module, key: object, measure: Callable[[], float]) -> float:
+def _remembered(spec: Spec, key: object, measure: Callable[[], float]) -> float:
     """Measuring takes seconds, so an answer is kept until the network's settings or code change."""
-    entry = cache_folder() / "costs" / digest(json.dumps([key, source_hashes(network)], sort_keys=True).encode())
+    code = package_digest(), definitions_digest(targets(spec))
+    entry = cache_folder() / "costs" / digest(json.dumps([key, spec, code], sort_keys=True).encode())
     with suppress(OSError, ValueError):
         return float(entry.read_bytes())
     value = measure()

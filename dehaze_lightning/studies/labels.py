@@ -4,20 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from dehaze_lightning.config.paths import PATH_KEYS
 from dehaze_lightning.studies.study import Cell
 
 # Shown whenever they vary, because they would otherwise hide behind the choice that they came with.
 _BUDGET = ("recipe", "optimizer", "scheduler", "augment", "trainer.max_steps", "trainer.max_epochs")
-# What a run that was stored before these groups existed was trained with.
-_OLDER_CHOICES = {"optimizer": "adamw", "scheduler": "cosine", "augment": "recipe", "callbacks": "none"}
 _SECTION_ORDER = ("data", "trainer", "recipe")  # the settings that others are derived from come first
-_PATHS = ("data.root", "data.hazy", "data.clear", "data.test_part", "data.depth")
-
-
-def settings_of(cell: Cell) -> dict[str, Any]:
-    """What makes a cell's configuration, in the same terms for old runs and new. Measures change no training."""
-    stored = {key: value for key, value in cell.settings.items() if key.partition(".")[0] != "metrics"}
-    return stored | {group: choice for group, choice in _OLDER_CHOICES.items() if group not in stored}
 
 
 def is_budget(key: str) -> bool:
@@ -34,7 +26,7 @@ def shown(value: Any) -> str:
 
 def factors(cells: Sequence[Cell], typed: Collection[str]) -> list[str]:
     """The settings that name the rows of a table."""
-    settings = [settings_of(cell) for cell in cells]
+    settings = [cell.settings for cell in cells]
     keys = list(dict.fromkeys(key for each in settings for key in each))
     first = [key for key in keys if key in typed or "." not in key]
     rest = sorted(
@@ -52,7 +44,8 @@ def data_labels(cells: Sequence[Cell]) -> dict[tuple[str, ...], str]:
     }
     sets = {
         key: {
-            name: PurePath(value).name if name in _PATHS and value else value for name, value in described[key].items()
+            name: PurePath(value).name if name in PATH_KEYS and value else value
+            for name, value in described[key].items()
         }
         for key in dict.fromkeys(cell.data_key for cell in cells)
     }
@@ -76,7 +69,7 @@ def label(settings: Mapping[str, Any], keys: Sequence[str]) -> str:
 def cell_labels(cells: Sequence[Cell], typed: Collection[str]) -> dict[str, str]:
     keys, sets = factors(cells, typed), data_labels(cells)
     return {
-        cell.id: f"{label(settings_of(cell), keys)} seed={cell.seed}"
+        cell.id: f"{label(cell.settings, keys)} seed={cell.seed}"
         + (f" on {sets[cell.data_key]}" if len(sets) > 1 else "")
         for cell in cells
     }

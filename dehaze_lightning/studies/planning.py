@@ -4,56 +4,67 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice, product
+from typing import Any, Self
 
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep
 from omegaconf import DictConfig
 
 from dehaze_lightning.config.composing import explained_config_errors, resolve
-from dehaze_lightning.config.specs import Spec, build
+from dehaze_lightning.config.specs import Spec, flatten
 from dehaze_lightning.data.pairs import PairSet
-from dehaze_lightning.errors import ConfigError, DehazeError
+from dehaze_lightning.errors import ConfigError, Damaged, DehazeError
 from dehaze_lightning.studies.study import Cell
-from dehaze_lightning.terminal import counted, with_progress
+from dehaze_lightning.terminal import counted, say, with_progress
 from dehaze_lightning.training.identity import differences
-from dehaze_lightning.training.run import Run
+from dehaze_lightning.training.plan import RunPlan, build_pairs, plan_run
+from dehaze_lightning.training.scoring import needs_scoring
 from dehaze_lightning.training.settings import Settings
 
 MAX_CELLS = 10_000
+_TEST_SETS = "data.test_root"
 
 
 @dataclass(frozen=True)
 class Grid:
-    axes: dict[str, list[str]]  # each key's overrides
+    axes: dict[str, list[str]]  # Each key's overrides.
+    intervals: dict[str, IntervalSweep]  # By key, with any prefix. They make the multirun a search.
 
     @classmethod
-    def parse(cls, arguments: Sequence[str], models: Mapping[str, str]) -> "Grid":
+    def parse(cls, arguments: Sequence[str], models: Mapping[str, str]) -> Self:
         """A later argument replaces an earlier one's values, as the command line does an experiment's."""
-        axes = {}
+        axes: dict[str, list[str]] = {}
+        intervals: dict[str, tuple[str, Any]] = {}
         for override in OverridesParser.create().parse_overrides(list(arguments)):
             key, prefixed = override.key_or_group, override.get_key_element()
-            if override.is_sweep_override() and not override.is_discrete_sweep():
-                raise ConfigError(f"{override.input_line}: a grid needs a list or a range of values.")
-            if override.is_sweep_override():
+            intervals.pop(key, None)
+            if override.is_interval_sweep():
+                axes.pop(key, None)
+                intervals[key] = prefixed, override.value()
+            elif override.is_sweep_override():
                 values = list(islice(override.sweep_string_iterator(), MAX_CELLS + 1))
                 axes[key] = [f"{prefixed}={value}" for value in values]
+                if key == _TEST_SETS:  # Test sets play no part in training, so one run is scored on them all.
+                    listed = [value.removeprefix("[").removesuffix("]") for value in values if value != "null"]
+                    axes[key] = [f"{prefixed}=[{','.join(listed)}]"]
             else:
                 axes[key] = [str(override.input_line)]
         if "model" in axes:
             axes["model"] = [f"model={models.get(name := line.partition('=')[2], name)}" for line in axes["model"]]
-        if math.prod(map(len, axes.values())) > MAX_CELLS:
-            raise ConfigError(f"The grid has more than {MAX_CELLS:,} cells.")
-        return cls(axes)
+        return cls(axes, dict(intervals.values()))
 
     @property
     def swept(self) -> list[str]:
-        return [key for key, values in self.axes.items() if len(values) > 1]
+        return [*(key for key, values in self.axes.items() if len(values) > 1), *map(key_of, self.intervals)]
 
     def cells(self) -> list[list[str]]:
         """Seeds change slowest, so that a grid that is cut short already has every configuration."""
+        if math.prod(map(len, self.axes.values())) > MAX_CELLS:
+            raise ConfigError(f"The grid has more than {MAX_CELLS:,} cells.")
         keys = sorted(self.axes, key=lambda key: key != "seed")
         return [list(overrides) for overrides in product(*(self.axes[key] for key in keys))]
 
@@ -62,60 +73,90 @@ class Grid:
 class PlannedCell:
     cell: Cell
     overrides: list[str]
+    config: dict[str, Any]  # Resolved, and handed to the cell's process as it is.
     settings: Settings
-    identity: dict[str, object]
+    pairs: PairSet
     steps: int
+    val_every: int
+    validates: bool
+    needs_scoring: bool  # It has finished, but lacks a file or a score.
 
 
-def plan(grid: Grid, master: DictConfig, loader: ConfigLoader) -> list[PlannedCell]:
-    """The grid's distinct runs. If any cell cannot run, all the faults are raised together."""
-    data_sets: dict[str, PairSet | DehazeError] = {}
+class Planner:
+    """Turns overrides into checked cells. Each data set is opened once."""
 
-    def build_data(spec: Spec, label: str) -> PairSet:
-        if (key := json.dumps(spec, sort_keys=True)) not in data_sets:
+    def __init__(self, master: DictConfig, loader: ConfigLoader, swept: Sequence[str]) -> None:
+        self.master, self.loader, self.swept = master, loader, list(swept)
+        self._data_sets: dict[str, PairSet | DehazeError] = {}
+
+    def plan(self, cells: Sequence[Sequence[str]], *, quiet: bool = False) -> list[PlannedCell]:
+        """The distinct runs among these cells. If any cell cannot run, all the faults are raised together."""
+        planned: dict[str, PlannedCell] = {}
+        faults = defaultdict(list)
+        for overrides in with_progress(cells, "Checking the grid", len(cells)):
             try:
-                data_sets[key] = build(spec, label)
+                entry = self.plan_cell(overrides)
+                self._check_same(planned.setdefault(entry.cell.id, entry), entry)
             except DehazeError as error:
-                data_sets[key] = error
-        if isinstance(found := data_sets[key], DehazeError):
+                faults[str(error)].append(self._label(overrides))
+        if faults:
+            reasons = (f"\n{counted(len(names), 'cell')}, such as [{names[0]}]: {why}" for why, names in faults.items())
+            raise ConfigError("The grid cannot run, and nothing was started." + "".join(reasons))
+        if len({entry.cell.folder for entry in planned.values()}) < len(planned):
+            raise ConfigError("The cells of a grid cannot share a run_dir. Use sweep_dir for the grid, or runs_dir.")
+        if (repeats := len(cells) - len(planned)) and not quiet:
+            say(f"{counted(repeats, 'cell')} would train just what another does, and so will not be run twice.")
+        return list(planned.values())
+
+    def plan_cell(self, overrides: Sequence[str]) -> PlannedCell:
+        with explained_config_errors():
+            config = resolve(self.loader.load_sweep_config(self.master, list(overrides)))
+        config["study"]["swept"] = self.swept
+        settings = Settings.parse(config)
+        if settings.resume or settings.repeat:
+            raise ConfigError("resume and repeat are for one run. To continue a grid, repeat its command.")
+        run = plan_run(settings, self._open_data)
+        cell = Cell.describe(run.id, run.folder.path, run.settings, run.identity)
+        lengths = run.budget.steps, run.budget.val_every
+        entry = PlannedCell(cell, list(overrides), config, run.settings, run.pairs, *lengths, run.validates, False)
+        return replace(entry, needs_scoring=_check_folder(run))
+
+    def _open_data(self, spec: Spec) -> PairSet:
+        if (key := json.dumps(spec, sort_keys=True)) not in self._data_sets:
+            try:
+                self._data_sets[key] = build_pairs(spec)
+            except DehazeError as error:
+                self._data_sets[key] = error
+        if isinstance(found := self._data_sets[key], DehazeError):
             raise found
         return found
 
-    planned: dict[str, PlannedCell] = {}
-    faults = defaultdict(list)
-    cells = grid.cells()
-    for overrides in with_progress(cells, "Checking the grid", len(cells)):
-        overrides = [*overrides, f"++study.swept=[{','.join(grid.swept)}]"]
-        try:
-            run = Run(_settings(master, overrides, loader), build_data)
-            _check_folder(run)
-        except DehazeError as error:
-            faults[str(error)].append(" ".join(line.lstrip("+") for line in overrides if _key(line) in grid.swept))
-        else:
-            cell = Cell.describe(run.id, run.folder.path, run.settings, run.identity)
-            planned.setdefault(run.id, PlannedCell(cell, overrides, run.settings, run.identity, run.schedule.steps))
-    if faults:
-        reasons = (f"\n{counted(len(names), 'cell')}, such as [{names[0]}]: {fault}" for fault, names in faults.items())
-        raise ConfigError("The grid cannot run, and nothing was started." + "".join(reasons))
-    if len({entry.cell.folder for entry in planned.values()}) < len(planned):
-        raise ConfigError("The cells of a grid cannot share a run_dir. Use sweep_dir for the grid, or runs_dir.")
-    return list(planned.values())
+    def _label(self, overrides: Sequence[str]) -> str:
+        return " ".join(line.lstrip("+") for line in overrides if key_of(line) in self.swept)
+
+    def _check_same(self, first: PlannedCell, second: PlannedCell) -> None:
+        """Two cells with one id are one run, so any other difference between them would be lost in silence."""
+        if first is second or not first.steps:
+            return
+        stored = (each.settings.model_dump(mode="json", exclude={"choices", "links"}) for each in (first, second))
+        if differences(*map(flatten, stored)):
+            keys = ", ".join(key_of(line) for line in second.overrides if line not in first.overrides)
+            raise ConfigError(
+                f"it is the same run as [{self._label(first.overrides)}]. A run's id comes from what decides its "
+                f"result, and {keys} makes no difference to that here. To compare them all the same, run one "
+                "command for each, with its own runs_dir."
+            )
 
 
-def _key(override: str) -> str:
+def key_of(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
 
 
-def _settings(master: DictConfig, overrides: list[str], loader: ConfigLoader) -> Settings:
-    with explained_config_errors():
-        config = loader.load_sweep_config(master, overrides)
-        HydraConfig.instance().set_config(config)  # `choices` reads it
-        settings = Settings.parse(resolve(config))
-    if settings.resume or settings.repeat:
-        raise ConfigError("resume and repeat are for one run. To continue a grid, repeat its command.")
-    return settings
-
-
-def _check_folder(run: Run) -> None:
-    if (result := run.folder.read_result()) and (changes := differences(result["identity"], run.identity)):
-        raise ConfigError(f"{run.folder.path} holds another run ({changes[0]}).")
+def _check_folder(run: RunPlan) -> bool:
+    """Refuse a folder that holds another run. Returns whether this one has finished, but needs scoring."""
+    with suppress(Damaged):  # The cell itself mends that.
+        if result := run.folder.read_result():
+            if changes := differences(result["identity"], run.identity):
+                raise ConfigError(f"{run.folder.path} holds another run ({changes[0]}).")
+            return result["status"] == "finished" and needs_scoring(run, result)
+    return False

@@ -1,18 +1,23 @@
 """A study: the cells of one or more grids, as `study.json` lists them, and how far each has got."""
 
+import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from dehaze_lightning.config.specs import Spec, flatten
-from dehaze_lightning.errors import RunError
-from dehaze_lightning.source_code import is_stale
+from dehaze_lightning.errors import Damaged, RunError
 from dehaze_lightning.storage import FORMAT_VERSION, read_document, write_json
 from dehaze_lightning.studies.cell_job import failure_file
+from dehaze_lightning.studies.progress import Inspector, Progress, among_seeds
+from dehaze_lightning.terminal import say
+from dehaze_lightning.training.migration import renamed_test_root
 from dehaze_lightning.training.run_folder import RunFolder
-from dehaze_lightning.training.settings import Settings
+from dehaze_lightning.training.settings import USUAL_CHOICES, Settings
 
 STUDY_NAME = "study.json"
 _GROUPS = ("model", "attention", "conv", "loss", "recipe")
@@ -35,6 +40,10 @@ class Cell:
     def describe(cls, cell_id: str, folder: Path, settings: Settings, identity: Mapping[str, Any]) -> Self:
         configuration = {group: settings.choices[group] for group in _GROUPS}
         configuration |= {key: value for key, value in identity.items() if key not in ("seed", *_DATA_IDENTITY)}
+        configuration |= {group: settings.choices[group] for group in USUAL_CHOICES if _counts(group, identity)}
+        configuration = _with_usual_choices(configuration)
+        if configuration.pop("continued_from", None):  # That id differs with the seed.
+            configuration["continued"] = True
         # As asked for and not as worked out, because an epoch has a different length on each data set.
         configuration |= {f"trainer.{key}": getattr(settings.trainer, key) for key in _LENGTHS}
         source = {key: value for key, value in settings.data.source.items() if key != "_target_"}
@@ -52,14 +61,14 @@ class Cell:
         """Cells that differ in this are never compared."""
         return tuple(self.data[key] for key in _DATA_IDENTITY)
 
+    @property
+    def configuration(self) -> str:
+        return json.dumps(self.settings, sort_keys=True)
 
-@dataclass(frozen=True)
-class Progress:
-    status: str  # finished, failed, unfinished or new
-    result: dict[str, Any] | None
-    stale: bool = False
-    error: str = ""
-    set_aside: bool = False  # Other seeds of its row computed something else, so it is not pooled with them.
+    @property
+    def row(self) -> tuple[str, ...]:
+        """Cells that share this differ only in their seed."""
+        return self.configuration, *self.data_key
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,7 @@ class Study:
     cells: Sequence[Cell]
     typed: Sequence[str] = ()  # the keys that its commands set
     stopping: tuple[float, int] | None = None  # resolve_db and max_seeds, if seeds were added until rows were decided
+    inspector: Inspector = field(default_factory=Inspector, compare=False)
 
     @property
     def name(self) -> str:
@@ -75,15 +85,23 @@ class Study:
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        if (stored := read_document(folder / STUDY_NAME)) is None:
-            return None
-        cells = [Cell(**cell | {"folder": _locate(folder, cell["folder"])}) for cell in stored["cells"]]
+        try:
+            if (stored := read_document(folder / STUDY_NAME)) is None:
+                return None
+        except Damaged as error:
+            raise Damaged(
+                f"{error} Repeat the grid's command, which writes it again and trains nothing twice."
+            ) from error
+        cells = [_stored_cell(folder, cell) for cell in stored["cells"]]
         return cls(folder, cells, stored["typed"], tuple(stored.get("stopping") or ()) or None)
 
     @classmethod
-    def open(cls, folders: Sequence[Path]) -> Self:
-        """The cells of these studies, run folders and folders of runs together."""
-        study = cls(folders[0], [])
+    def open(cls, folders: Sequence[Path], trust: Sequence[str] = ()) -> Self:
+        """The cells of these studies, run folders and folders of runs together.
+
+        Code in the packages that `trust` names is run, to tell whether a cell is stale. Other code is only read.
+        """
+        study = cls(folders[0], [], inspector=Inspector(trust))
         for folder in folders:
             found = cls.read(folder) or cls(folder, _plain_runs(folder))
             if not found.cells:
@@ -109,19 +127,34 @@ class Study:
         write_json(self.folder / STUDY_NAME, {"format_version": FORMAT_VERSION, **described})
 
     def progress(self, cell: Cell) -> Progress:
-        result = RunFolder(cell.folder).read_result()
-        if result is not None and result["id"] != cell.id:  # the folder has since been given to another run
-            result = None
-        stale = result is not None and is_stale(result["source_hash"])
-        if result is not None and result["status"] == "finished":
-            return Progress("finished", result, stale)
-        if (failure := failure_file(self.folder, cell.id)).exists():
-            return Progress("failed", result, stale, failure.read_text("utf-8").partition("\n")[0])
-        if result is None:
-            return Progress("new", None)
-        return Progress(
-            "failed" if result["status"] == "failed" else "unfinished", result, stale, result.get("error", "")
-        )
+        own = self.inspector.inspect(cell.id, cell.folder)
+        if own.status == "finished":
+            return among_seeds(own, [self.inspector.inspect(each.id, each.folder) for each in self._rows[cell.row]])
+        if own.status != "damaged" and (failure := failure_file(self.folder, cell.id)).exists():
+            return replace(own, status="failed", error=failure.read_text("utf-8", "replace").partition("\n")[0])
+        return own
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, ...], list[Cell]]:
+        rows = defaultdict(list)
+        for cell in self.cells:
+            rows[cell.row].append(cell)
+        return rows
+
+
+def _counts(group: str, identity: Mapping[str, Any]) -> bool:
+    """Seeds that differ only in a callback that watches, say, belong in one row."""
+    return any(key.partition(".")[0] == group for key in identity)
+
+
+def _with_usual_choices(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {**settings, **{group: settings.get(group, usual) for group, usual in USUAL_CHOICES.items()}}
+
+
+def _stored_cell(study_folder: Path, stored: Mapping[str, Any]) -> Cell:
+    """The first release had fewer groups, and another name for the test part's folder."""
+    data, settings = renamed_test_root(stored["data"], "data."), _with_usual_choices(stored["settings"])
+    return Cell(**{**stored, "folder": _locate(study_folder, stored["folder"]), "data": data, "settings": settings})
 
 
 def _locate(study_folder: Path, relative: str) -> Path:
@@ -132,11 +165,12 @@ def _plain_runs(folder: Path) -> list[Cell]:
     cells = []
     for path in (folder, *sorted(folder.glob("*/"))):
         run = RunFolder(path)
-        if (result := run.read_result()) is not None and run.config.exists():
-            cells.append(
-                (
-                    result["started"],
-                    Cell.describe(result["id"], path, Settings.parse(run.read_config()), result["identity"]),
-                )
-            )
+        try:
+            if (result := run.read_result()) is not None and run.config.exists():
+                cell = Cell.describe(result["id"], path, Settings.parse(run.read_config()), result["identity"])
+                cells.append((result["started"], cell))
+        except Damaged as error:
+            if path == folder:
+                raise
+            say(f"{path} is left out. {error}")
     return [cell for _, cell in sorted(cells, key=lambda entry: entry[0])]

@@ -1,5 +1,6 @@
 """A multirun from start to end: check the grid, run what is left of it, and report."""
 
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,74 +10,77 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from dehaze_lightning.config.composing import literal
-from dehaze_lightning.config.specs import targets
-from dehaze_lightning.errors import RunError
+from dehaze_lightning.errors import ConfigError, RunError
 from dehaze_lightning.storage import digest
+from dehaze_lightning.studies.campaign import Campaign
 from dehaze_lightning.studies.cell_job import failure_file
-from dehaze_lightning.studies.labels import cell_labels
 from dehaze_lightning.studies.launchers import Launcher
-from dehaze_lightning.studies.planning import Grid, PlannedCell, plan
+from dehaze_lightning.studies.planning import Grid, PlannedCell, Planner, key_of
 from dehaze_lightning.studies.report.publishing import publish_after_sweep
-from dehaze_lightning.studies.study import Study
+from dehaze_lightning.studies.resolving import open_cells
+from dehaze_lightning.studies.study import Cell
 from dehaze_lightning.terminal import counted, listing, say
-from dehaze_lightning.training.run_folder import RunFolder
-from dehaze_lightning.training.runtime import check_devices
 
 
 def sweep(master: DictConfig, arguments: Sequence[str], context: HydraContext, job: TaskFunction) -> None:
-    grid = Grid.parse(arguments, master.study.models)
-    planned = plan(grid, master, context.config_loader)
-    first = planned[0].settings
     launcher = Launcher(master, context, job)
-    if not launcher.is_remote:
-        for entry in planned:
-            check_devices(entry.settings.trainer)
-    folder = _study_folder(planned)
-    study = (Study.read(folder) or Study(folder, [])).joined(
-        Study(folder, [entry.cell for entry in planned], list(grid.axes))
-    )
-    labels = cell_labels(study.cells, study.typed)
-    progress = {entry.cell.id: study.progress(entry.cell) for entry in planned}
-    again = [entry for entry in planned if first.rerun and progress[entry.cell.id].stale]
-    pending = [entry for entry in planned if progress[entry.cell.id].status != "finished" or entry in again]
+    grid = Grid.parse(arguments, master.study.models)
+    if grid.intervals or master.search.trials is not None:
+        from dehaze_lightning.studies.search import search
 
-    if first.dry_run:
-        for entry in planned:
-            state, length = progress[entry.cell.id], counted(entry.steps, "step")
-            typer.echo(f"{state.status + ', stale' * state.stale:<12} {labels[entry.cell.id]}  ({length})")
-    say(
-        f"Study {folder}: {counted(len(planned), 'cell')}, {len(pending)} to run, "
-        f"with up to {sum(entry.steps for entry in pending):,} steps."
-    )
-    if stale := sum(state.stale for state in progress.values()) - len(again):
-        say(f"The code of {counted(stale, 'cell')} has changed since; rerun=true trains such stale cells afresh.")
+        search(grid, Planner(master, context.config_loader, grid.swept), launcher)
+    elif master.trainer.get("fast_dev_run"):
+        with tempfile.TemporaryDirectory() as scratch:
+            elsewhere = [f"runs_dir={literal(scratch)}", "sweep_dir=null", "logger=csv", "study.resolve_db=null"]
+            grid = Grid.parse([*arguments, *elsewhere], master.study.models)
+            _run_grid(grid, Planner(master, context.config_loader, grid.swept), launcher, reports=False)
+        say("This was a fast_dev_run, so nothing was kept.")
+    else:
+        _run_grid(grid, Planner(master, context.config_loader, grid.swept), launcher, reports=True)
+
+
+def _run_grid(grid: Grid, planner: Planner, launcher: Launcher, *, reports: bool) -> None:
+    planned = planner.plan(grid.cells())
+    first = planned[0].settings
+    campaign = Campaign(_study_folder(planned), launcher, list(grid.axes))
+    if resolve_db := first.study.resolve_db:
+        if len({entry.cell.configuration for entry in planned}) < 2:
+            raise ConfigError("study.resolve_db compares rows with the baseline, but this grid has only one row.")
+        campaign.stop_when_decided(resolve_db, first.study.max_seeds)
+        known = {entry.cell.id for entry in planned}  # An earlier attempt may have added seeds already.
+        planned += _with_seeds(
+            planner, planned, [(cell, cell.seed) for cell in campaign.study.cells if cell.id not in known]
+        )
+    campaign.add(planned)
+    _announce(campaign, planned)
     if first.dry_run:
         return
 
-    study.write()
-    for entry in again:
-        with RunFolder(entry.cell.folder).claim(entry.identity, rerun=True):
-            pass
-    jobs = [
-        _overrides(entry, study, f"cell {number} of {len(pending)}: {labels[entry.cell.id]}")
-        for number, entry in enumerate(pending, 1)
-    ]
-    if jobs:
-        launcher.launch(jobs, folder, first.trainer)
-    packages = {name.partition(".")[0] for entry in planned for name in targets(entry.cell.network)}
-    publish_after_sweep(study, first, changed=bool(jobs), trust=sorted(packages))  # the user has just run them
-    _summarise(study, planned, labels)
+    campaign.run(planned)
+    while resolve_db:
+        wanted = [(cell, cell.seed + 1) for cell in open_cells(campaign.study, resolve_db, first.study.max_seeds)]
+        known = {entry.cell.id for entry in planned}
+        if not (more := [entry for entry in _with_seeds(planner, planned, wanted) if entry.cell.id not in known]):
+            break
+        say(f"Some comparisons are still open, so {counted(len(more), 'row')} will get another seed.")
+        planned += more
+        campaign.add(more)
+        campaign.run(more)
+    if reports:
+        publish_after_sweep(campaign.study, first, changed=campaign.has_run, trust=campaign.study.inspector.trust)
+    _summarise(campaign, planned)
 
 
-def _overrides(entry: PlannedCell, study: Study, title: str) -> list[str]:
-    told: dict[str, object] = {"run_dir": entry.cell.folder, "sweep_dir": study.folder}
-    told |= {"study.name": study.name, "study.cell": entry.cell.id, "study.title": title}
-    # Stale runs are archived once, by the sweep. A requeued cell must not archive its own progress.
-    return [*entry.overrides, "rerun=false", *(f"++{key}={literal(str(value))}" for key, value in told.items())]
+def _with_seeds(
+    planner: Planner, planned: Sequence[PlannedCell], wanted: Sequence[tuple[Cell, int]]
+) -> list[PlannedCell]:
+    """For each cell that is in one of this grid's rows, that row with the given seed."""
+    rows = {entry.cell.row: [line for line in entry.overrides if key_of(line) != "seed"] for entry in planned}
+    return planner.plan([[*rows[cell.row], f"seed={seed}"] for cell, seed in wanted if cell.row in rows])
 
 
 def _study_folder(planned: Sequence[PlannedCell]) -> Path:
-    """By default named for its cells, so that the same command finds it again."""
+    """By default it is named for its cells, so that the same command finds it again."""
     settings = planned[0].settings
     if settings.sweep_dir is not None:
         return settings.sweep_dir.expanduser()
@@ -85,15 +89,33 @@ def _study_folder(planned: Sequence[PlannedCell]) -> Path:
     return settings.runs_dir.expanduser() / "studies" / name
 
 
-def _summarise(study: Study, planned: Sequence[PlannedCell], labels: dict[str, str]) -> None:
-    progress = {entry.cell.id: study.progress(entry.cell) for entry in planned}
-    summary = ", ".join(
-        f"{count} {status}" for status, count in Counter(each.status for each in progress.values()).items()
-    )
+def _announce(campaign: Campaign, planned: Sequence[PlannedCell]) -> None:
+    study, labels, pending = campaign.study, campaign.labels(), campaign.pending(planned)
+    states = [study.progress(entry.cell) for entry in planned]
+    for entry, state in zip(planned, states, strict=True) if planned[0].settings.dry_run else ():
+        typer.echo(
+            f"{state.status + ', stale' * state.stale:<12} {labels[entry.cell.id]}  ({counted(entry.steps, 'step')})"
+        )
+    steps = sum(entry.steps for entry in pending if not entry.needs_scoring or entry.settings.rerun)
+    say(f"Study {study.folder}: {counted(len(planned), 'cell')}, {len(pending)} to run, with up to {steps:,} steps.")
+    if (stale := sum(state.stale for state in states)) and not planned[0].settings.rerun:
+        say(f"The code of {counted(stale, 'cell')} has changed since; rerun=true trains such stale cells afresh.")
+
+
+def _summarise(campaign: Campaign, planned: Sequence[PlannedCell]) -> None:
+    study, labels = campaign.study, campaign.labels()
+    statuses = {entry.cell.id: study.progress(entry.cell).status for entry in planned}
+    # A finished run whose further scoring failed has a failure on record too.
+    statuses |= {
+        each.cell.id: "failed"
+        for each in planned
+        if each.needs_scoring and failure_file(study.folder, each.cell.id).exists()
+    }
+    summary = ", ".join(f"{count} {status}" for status, count in Counter(statuses.values()).items())
     left = [
-        f"{labels[cell]}: {each.status}" + (f" ({failure_file(study.folder, cell)})" if each.status == "failed" else "")
-        for cell, each in progress.items()
-        if each.status != "finished"
+        f"{labels[cell]}: {status}" + (f" ({failure_file(study.folder, cell)})" if status == "failed" else "")
+        for cell, status in statuses.items()
+        if status != "finished"
     ]
     if left:
         raise RunError(f"Of the grid's cells, {summary}. Repeat the command to try again.\n{listing(left, 30)}")

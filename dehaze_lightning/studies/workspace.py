@@ -10,7 +10,7 @@ from wandb_workspaces import expr
 from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.studies.labels import data_labels, factors
 from dehaze_lightning.studies.study import Study
-from dehaze_lightning.training.dashboards.weights_and_biases import STEP_KEY
+from dehaze_lightning.training.loggers.weights_and_biases import STEP_KEY
 
 
 def study_workspace(study: Study, *, entity: str, project: str) -> views.Workspace:

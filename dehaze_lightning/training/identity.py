@@ -1,4 +1,4 @@
-"""What makes two runs the same run, and what a run records about the code that made it."""
+"""What makes two runs the same run."""
 
 import json
 import platform
@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-from dehaze_lightning.config.specs import flatten
+from dehaze_lightning.config.specs import Spec, flatten
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.storage import digest
-from dehaze_lightning.training.schedule import Schedule
-from dehaze_lightning.training.settings import Settings
+from dehaze_lightning.training.budget import Budget
+from dehaze_lightning.training.callbacks.own import affecting_result
+from dehaze_lightning.training.settings import RECIPE_SCHEDULER, Settings, recipe_optimizer
 
 _RECORDED_PACKAGES = (
     "dehaze-lightning",
@@ -26,7 +27,7 @@ _RECORDED_PACKAGES = (
 
 
 def run_identity(
-    settings: Settings, objective: Objective, pairs: PairSet, schedule: Schedule, initial_weights: str | None
+    settings: Settings, objective: Objective, pairs: PairSet, budget: Budget, initial_weights: str | None
 ) -> dict[str, Any]:
     """The settings that affect the result, by dotted key. The data counts by its pixels, not by its paths."""
     counted = settings.model_dump(
@@ -39,11 +40,28 @@ def run_identity(
     )
     for name, details in objective.describe().items():
         counted["loss"][name] |= details
-    counted["trainer"] |= {"max_steps": schedule.steps, "val_every_steps": schedule.val_every}
+    counted["trainer"] |= {"max_steps": budget.steps, "val_every_steps": budget.val_every}
+    counted["trainer"] |= settings.trainer.affecting_result()
     counted["data"] |= {"split": pairs.split, "fingerprint": pairs.fingerprint()}
     if pairs.unpaired:
         counted["data"]["unpaired"] = digest(" ".join(image.content for image in pairs.unpaired).encode())
-    return flatten(counted | ({"init_from": initial_weights} if initial_weights else {}))
+    # The rest count only where they are not as usual, so that a new setting never changes an old run's id.
+    if _call(settings.optimizer) != recipe_optimizer(counted["recipe"]):
+        counted["optimizer"] = _call(settings.optimizer)
+    if _call(settings.scheduler) != RECIPE_SCHEDULER:
+        counted["scheduler"] = _call(settings.scheduler) or "none"
+    optional = {
+        "augment": settings.augment,
+        "callbacks": affecting_result(settings.callbacks),
+        "init_from": initial_weights,
+        "continued_from": settings.continued_from,
+    }
+    counted |= {key: value for key, value in optional.items() if value}
+    return flatten(counted)
+
+
+def _call(spec: Spec) -> Spec:
+    return {key: value for key, value in spec.items() if key != "_partial_"}
 
 
 def run_id(identity: Mapping[str, Any]) -> str:

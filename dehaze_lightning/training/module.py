@@ -1,179 +1,256 @@
-"""The LightningModule that trains any network on hazy and clear pairs."""
+"""The LightningModule that trains any network on hazy and clear pairs, from the command line or a script."""
 
+import math
+import sys
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any
+from os import PathLike
+from typing import Any, Literal, Self
 
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from dehaze_lightning.config.specs import Spec
-from dehaze_lightning.data.pairs import text_seed
-from dehaze_lightning.data.samples import Batch
-from dehaze_lightning.errors import RunError
-from dehaze_lightning.inference.engine import check_shape, full_precision
-from dehaze_lightning.inference.weights import HEADER_KEY, model_header
+from dehaze_lightning.data.samples import Batch, as_batch
+from dehaze_lightning.errors import ConfigError, Diverged
+from dehaze_lightning.inference.any_size import AnySize, check_shape
+from dehaze_lightning.inference.engine import full_precision
 from dehaze_lightning.layers.capabilities import capabilities_of
-from dehaze_lightning.layers.checkpointing import checkpointable
-from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
-from dehaze_lightning.metrics.protocols import Protocol, Scores
+from dehaze_lightning.metrics.measures import beside
+from dehaze_lightning.metrics.protocols import find_protocol
+from dehaze_lightning.networks.origin import choices_of, spec_of
 from dehaze_lightning.speed.compiling import compiled_for
-from dehaze_lightning.training.runtime import Runtime
-from dehaze_lightning.training.schedule import Schedule
-
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
-
-
-class Diverged(RunError):
-    """A loss term, a weight or an output is infinite or not a number."""
+from dehaze_lightning.speed.memory_format import MEMORY_FORMATS, fastest_memory_format
+from dehaze_lightning.training import optimisation
+from dehaze_lightning.training.choices import Choice, Choices
+from dehaze_lightning.training.modes import TrainingModes
+from dehaze_lightning.training.module_state import ModuleState, open_module
+from dehaze_lightning.training.running_means import RunningMeans
+from dehaze_lightning.training.schedule import Recipe, Schedule
 
 
 class DehazeModule(LightningModule):
+    """Trains `network`, which maps a batch of hazy images in [0, 1] to clear ones.
+
+    `loss`, `optimizer`, `scheduler` and `metrics` each take the name of an option in `conf/`, a config with a
+    `_target_`, or the object itself. The loss and the recipe are by default those of the network's paper.
+    Samples from number `first_unpaired` on have no clear image, and are labelled by the starting weights.
+    """
+
     def __init__(
         self,
         network: nn.Module,
-        objective: Objective,
+        loss: Choice = None,
         *,
-        network_spec: Spec,
-        schedule: Schedule,
-        runtime: Runtime,
-        protocol: Protocol,
-        seed: int,
-        first_unpaired: int | None,
+        optimizer: Choice = "adamw",
+        scheduler: Choice = "cosine",
+        recipe: str | Mapping[str, Any] | Recipe | None = None,
+        metrics: str | Sequence[str] | Mapping[str, Any] | None = None,
+        protocol: str = "standard",
+        memory_format: Literal["auto", "channels_last", "contiguous"] | str = "auto",
+        first_unpaired: int | None = None,
     ) -> None:
-        """Samples from number `first_unpaired` on have no clear image, and are labelled by the starting weights."""
         super().__init__()
-        self.network = network.to(memory_format=runtime.torch_memory_format)
-        self.average = deepcopy(self.network).requires_grad_(False) if schedule.recipe.ema_decay else None
-        wants_teacher = first_unpaired is not None or capabilities_of(network).needs_teacher
-        self.teacher = deepcopy(self.network).requires_grad_(False).eval() if wants_teacher else None
-        self.objective, self.first_unpaired = objective, first_unpaired
-        self.val_scores, self.val_hazy_scores = ImageScores(protocol), ImageScores(protocol)
-        self.network_spec, self.schedule, self.runtime, self.seed = network_spec, schedule, runtime, seed
-        self.protocol = protocol
-        self.validated = self.validated_hazy = Scores(0, 0, 0)  # means of the latest validation, over all ranks
-        self._scheduled = [hook for module in network.modules() if (hook := getattr(module, "set_progress", None))]
-        for module in checkpointable(network):
-            module.checkpointing = runtime.activation_checkpointing
+        self.choices = Choices.resolve(
+            choices_of(network), loss=loss, optimizer=optimizer, scheduler=scheduler, recipe=recipe, metrics=metrics
+        )
+        self.save_hyperparameters(self.choices.described | {"protocol": protocol})
+        self.network, self.capabilities = network, capabilities_of(network)
+        self.average = deepcopy(network).requires_grad_(False).eval() if self.choices.recipe.ema_decay else None
+        wants_teacher = first_unpaired is not None or self.capabilities.needs_teacher
+        self.teacher = deepcopy(network).requires_grad_(False).eval() if wants_teacher else None
+        self.objective = self.choices.objective
+        self.objective.check_reads(self.capabilities.provides, type(network).__name__)
+        self.protocol = find_protocol(protocol)
+        self.scores, self.hazy_scores = (ImageScores(self.protocol, self.choices.metrics) for _ in range(2))
+        self.memory_format, self.first_unpaired = memory_format, first_unpaired
+        self.state, self.running = ModuleState(network), RunningMeans()
+        self.validated: dict[str, Any] = {}  # The means of the latest validation, over all ranks.
+        self.needed_to_train: list[str] = []  # The arguments that a loaded checkpoint could not hold.
+        self._any_size = AnySize(self.network if self.average is None else self.average)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        recipe = self.schedule.recipe
-        groups = [
-            {
-                "params": [parameter for parameter in part.parameters() if parameter.requires_grad],
-                "rate_factor": getattr(part, "rate_factor", 1.0),
-            }
-            for part in (self.network, *self.objective.learned().values())
-        ]
-        # The fused kernel would unscale fp16's gradients itself, after they had been clipped.
-        fused = self.runtime.precision != "16-mixed" and self.runtime.device != "mps"
-        decay = {"weight_decay": recipe.weight_decay, "decoupled_weight_decay": recipe.decoupled_weight_decay}
-        return torch.optim.Adam(groups, recipe.lr, recipe.betas, fused=fused, **decay)  # type: ignore[arg-type]
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | PathLike[str],
+        map_location: Any = None,
+        *,
+        trust: Sequence[str] = (),
+        **changes: Any,
+    ) -> Self:
+        """Rebuild the module on the CPU, unpickling nothing. `changes` replace arguments of the constructor.
 
-    def configure_gradient_clipping(
-        self,
-        optimizer: torch.optim.Optimizer,
-        gradient_clip_val: float | None = None,
-        gradient_clip_algorithm: str | None = None,
-    ) -> None:
-        for group in optimizer.param_groups if gradient_clip_val else ():  # or a critic would hold the network back
-            nn.utils.clip_grad_norm_(group["params"], gradient_clip_val or 0, foreach=True)
+        `trust` names your packages whose classes the checkpoint may use.
+        """
+        module = open_module(cls, checkpoint_path, trust, changes)
+        return module if map_location is None else module.to(map_location)
+
+    def setup(self, stage: str) -> None:
+        chosen = self.memory_format
+        if chosen == "auto" and spec_of(self.network) is not None:  # An unknown network may rely on its layout.
+            chosen = fastest_memory_format(self.network, self.trainer.strategy.root_device, self.trainer.precision)
+        if chosen in MEMORY_FORMATS:
+            self.memory_format = chosen
+            for network in filter(lambda each: each is not None, (self.network, self.average, self.teacher)):
+                network.to(memory_format=MEMORY_FORMATS[chosen])  # type: ignore[union-attr, call-overload]
 
     def forward(self, hazy: Tensor) -> Tensor:
-        """Training uses the live weights, and everything else their average, if one is kept."""
-        network = self.network if self.training or self.average is None else self.average
-        return network(hazy.contiguous(memory_format=self.runtime.torch_memory_format))
+        """Training uses the live weights. In eval mode it uses their average, if one is kept, and takes any size."""
+        hazy = self._laid_out(hazy)
+        return self.network(hazy) if self.training else self._any_size(hazy)
+
+    def _laid_out(self, images: Tensor) -> Tensor:
+        return images.contiguous(memory_format=MEMORY_FORMATS.get(self.memory_format, torch.contiguous_format))
+
+    def configure_optimizers(self) -> Any:
+        if self.needed_to_train:
+            missing = ", ".join(f"{name}=" for name in self.needed_to_train)
+            raise ConfigError(f"To train this module further, give load_from_checkpoint its {missing}.")
+        trainer, choices = self.trainer, self.choices
+        steps = trainer.estimated_stepping_batches
+        self.schedule = Schedule(choices.recipe, int(steps) if 0 < steps < math.inf else sys.maxsize)
+        # The fused kernel would unscale fp16's gradients itself, after they had been clipped.
+        may_fuse = trainer.precision != "16-mixed" and self.device.type in ("cpu", "cuda")
+        factors = self.objective.rate_factors()
+        parts = [(self.network, 1.0), *((part, factors[name]) for name, part in self.objective.learned().items())]
+        optimizer = optimisation.make_optimizer(choices.optimizer, parts, choices.recipe, may_fuse=may_fuse)
+        scheduling = choices.scheduler and choices.scheduler.make(optimizer, self.schedule, self._epoch_steps)
+        self.fresh_start = optimisation.FreshStart(optimizer, scheduling)
+        self.state.fit_optimizer(optimizer)
+        return {"optimizer": optimizer, "lr_scheduler": scheduling} if scheduling else optimizer
+
+    def _epoch_steps(self) -> int:
+        self.trainer.fit_loop.setup_data()
+        return math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
+
+    def configure_gradient_clipping(
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        if gradient_clip_val:
+            by_value = gradient_clip_algorithm == "value"
+            optimisation.clip_gradients(optimizer.param_groups, gradient_clip_val, by_value=by_value)
 
     def on_train_start(self) -> None:
-        # Only now, because SyncBatchNorm replaces them.
-        self._batch_norms = [module for module in self.network.modules() if isinstance(module, _BATCH_NORMS)]
+        optimizer = self.trainer.optimizers[0]
+        optimisation.match_layouts(optimizer)
+        if self.state.was_planned_otherwise(self.schedule.steps):
+            self.fresh_start.replay(optimizer, steps=self.global_step, epochs=self.current_epoch)
+        self.training = True  # It may have been loaded for inference. Its parts have modes of their own.
+        self.modes = TrainingModes(self.network)
+        self.running.restart_clock()
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        step = self.global_step
-        torch.manual_seed(
-            text_seed(self.seed, batch_idx, self.global_rank)
-        )  # for layers such as dropout, across a resume
-        for group in self.trainer.optimizers[0].param_groups:
-            group.update(
-                lr=group["rate_factor"] * self.schedule.learning_rate(step),
-                weight_decay=self.schedule.weight_decay(step),
-            )
-        for norm in self._batch_norms:
-            norm.train(not self.schedule.batch_norm_frozen(step))
-        for set_progress in self._scheduled:
-            set_progress(step / self.schedule.steps)
+        step, groups = self.global_step, self.trainer.optimizers[0].param_groups
+        if self.choices.recipe.anneal_weight_decay:
+            for group, fresh in zip(groups, self.fresh_start.groups, strict=False):
+                if "weight_decay" in fresh:
+                    group["weight_decay"] = self.schedule.weight_decay(step, fresh["weight_decay"])
+        self.modes.advance(step / self.schedule.steps, freeze_batch_norm=self.schedule.batch_norm_frozen(step))
+        self._rate = float(groups[0]["lr"])
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
-        hazy, clear = batch.hazy.contiguous(memory_format=self.runtime.torch_memory_format), self._targets(batch)
-        detailed: Any = self.network.detailed if capabilities_of(self.network).provides else None
+        batch = as_batch(batch)
+        hazy, clear = self._laid_out(batch.hazy), self._targets(batch)
+        detailed: Any = self.network.detailed if self.capabilities.provides else None
         made = detailed(hazy, clear, self.teacher) if detailed else {"output": self.network(hazy)}
         check_shape(made["output"], hazy)
-        loss, terms = self.objective(clear=clear, network=self.network, hazy=hazy, **made)
-        values = self.trainer.strategy.reduce(torch.stack(list(terms.values())).detach(), reduce_op="mean").cpu()
-        if broken := [name for name, finite in zip(terms, values.isfinite(), strict=True) if not finite]:
+        loss, parts = self.objective(clear=clear, network=self.network, hazy=hazy, **made)
+        values = self.trainer.strategy.reduce(torch.stack(list(parts.values())).detach(), reduce_op="mean").tolist()
+        terms = dict(zip(parts, values, strict=True))
+        if broken := [name for name, value in terms.items() if not math.isfinite(value)]:
             raise Diverged(f"The loss is not finite at step {self.global_step + 1}, in: {', '.join(broken)}.")
-        return {"loss": loss, "terms": dict(zip(terms, values.tolist(), strict=True))}
+        total = sum(self.objective.weights[name] * value for name, value in terms.items())
+        losses = {"train/loss": total} | {f"train/{name}": value for name, value in terms.items()}
+        self.running.add(losses, len(hazy) * self.trainer.world_size)
+        self._log_values(self._training_values() | self._position(self.global_step + 1), torch.device("cpu"))
+        return {"loss": loss, "terms": terms}
 
     @torch.no_grad()
     def _targets(self, batch: Batch) -> Tensor:
-        if (
-            self.teacher is None
-            or self.first_unpaired is None
-            or not (rows := batch.indices >= self.first_unpaired).any()
-        ):
+        if self.teacher is None or self.first_unpaired is None:
+            return batch.clear
+        if not (rows := batch.indices >= self.first_unpaired).any():
             return batch.clear
         return batch.clear.index_put((rows,), self.teacher(batch.hazy[rows]).float().clamp(0, 1))
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        step = self.global_step
+        step, every = self.global_step, self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         super().optimizer_step(*args, **kwargs)
         if self.average is not None:
-            _move_average(self.average, self.network, self.schedule.ema_decay(step))
-        if step + 1 == self.schedule.steps:
-            self.trainer.should_stop = True  # makes Lightning validate the last step, wherever the interval falls
+            optimisation.move_average(self.average, self.network, self.schedule.ema_decay(step))
+        if every and (step + 1) % every == 0:
+            self.running.sums.clear()
 
-    def on_validation_epoch_start(self) -> None:
-        self.val_scores.reset()
-        self.val_hazy_scores.reset()
+    def on_train_end(self) -> None:
+        self.modes.thaw()
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        if dataloader_idx:
+            raise ConfigError("Scores of several loaders would be pooled. Validate or test on one at a time.")
+        batch = as_batch(batch)
         with full_precision(self.device), compiled_for(None):
-            output = check_shape(self(batch.hazy), batch.hazy)
+            output = self(batch.hazy)
         if not output.isfinite().all():
             raise Diverged(f"The network's output is not finite after step {self.global_step}, so neither is the loss.")
-        self.val_scores.update(output, batch.clear, batch.indices)
-        self.val_hazy_scores.update(batch.hazy, batch.clear, batch.indices)
+        indices = batch.indices
+        if indices[0] < 0:  # A user's own loader does not number its images.
+            seen = sum(map(len, self.scores.indices))
+            indices = torch.arange(seen, seen + len(output)) * self.trainer.world_size + self.global_rank
+        self.scores.update(output, batch.clear, indices)
+        self.hazy_scores.update(batch.hazy, batch.clear, indices)
         return output
 
+    def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self.validation_step(batch, batch_idx, dataloader_idx)
+
+    def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self(batch if isinstance(batch, Tensor) else as_batch(batch).hazy).clamp(0, 1)
+
+    def on_validation_epoch_start(self) -> None:
+        self.scores.reset()
+        self.hazy_scores.reset()
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
     def on_validation_epoch_end(self) -> None:
-        self.validated, self.validated_hazy = self.val_scores.mean(), self.val_hazy_scores.mean()
+        dehazed, hazy = self.scores.means(), self.hazy_scores.means()
+        self.validated = dehazed | {"hazy_input": hazy}
+        values = score_columns("val", dehazed, hazy)
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            for config in self.trainer.lr_scheduler_configs:
+                if config.reduce_on_plateau:
+                    optimisation.step_on_plateau(config.scheduler, config.monitor, values)
+            # A validation's row also has the steps since the last row, unless Lightning has just logged them.
+            values |= ({} if self.trainer.should_stop else self._training_values()) | self._position(self.global_step)
+            self.running = RunningMeans()
+        self._log_values(values, self.device, sync_dist=True)
+
+    def on_test_epoch_end(self) -> None:
+        values = score_columns("test", self.scores.means(), self.hazy_scores.means())
+        self._log_values(values, self.device, sync_dist=True)
+
+    def _training_values(self) -> dict[str, float]:
+        return means | {"train/lr": self._rate} if (means := self.running.means()) else {}
+
+    def _position(self, step: int) -> dict[str, float]:
+        """Lightning would file the tenth step under 9. It takes a value named `step` as the position instead."""
+        return {"step": step, "epoch": self.current_epoch}
+
+    def _log_values(self, values: Mapping[str, float], device: torch.device, **options: Any) -> None:
+        dtype = torch.float32 if device.type == "mps" else torch.float64
+        for name, value in zip(values, torch.tensor(list(values.values()), dtype=dtype, device=device), strict=True):
+            self.log(name, value, prog_bar=name in ("train/loss", "val/psnr"), batch_size=1, **options)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        for name in self.objective.frozen_state("objective."):
-            del checkpoint["state_dict"][name]
-        # A finite loss can still have an infinite gradient, which shows in the loss only one step later.
-        for name, tensor in checkpoint["state_dict"].items():
-            if not tensor.isfinite().all():
-                raise Diverged(f"{name} is not finite after step {self.global_step}.")
-        prefix = "network." if self.average is None else "average."
-        checkpoint[HEADER_KEY] = model_header(self.network_spec, weights_prefix=prefix)
+        self.state.complete(checkpoint, self)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["state_dict"] |= self.objective.frozen_state("objective.")
-        stored, own = (
-            {(name, each.shape) for name, each in state.items()}
-            for state in (checkpoint["state_dict"], self.state_dict())
-        )
-        if misfits := sorted(name for name, _ in stored ^ own):
-            raise RunError(f"The checkpoint does not fit the code as it is now, at {misfits[0]}. Add rerun=true.")
+        self.state.restore(checkpoint, self)
 
 
-@torch.no_grad()
-def _move_average(average: nn.Module, live: nn.Module, decay: float) -> None:
-    """BatchNorm's statistics are averaged with the weights that they belong to."""
-    means, values = (
-        [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
-        for network in (average, live)
-    )
-    torch.optim.swa_utils.get_ema_multi_avg_fn(decay)(means, values, 0)
+def score_columns(part: str, dehazed: Mapping[str, float], hazy: Mapping[str, float]) -> dict[str, float]:
+    """`val/psnr` and so on, beside `val/hazy_psnr`."""
+    return {f"{part}/{name}": value for name, value in beside(dehazed, hazy).items()}

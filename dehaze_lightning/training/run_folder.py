@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,38 +14,26 @@ import yaml
 from filelock import FileLock, Timeout
 
 from dehaze_lightning.data.pairs import PairSet
-from dehaze_lightning.errors import DehazeError, RunError
-from dehaze_lightning.images.files import read_image, write_png
+from dehaze_lightning.errors import Damaged, DehazeError, RunError
+from dehaze_lightning.images.files import read_image
 from dehaze_lightning.images.sheets import Picture
-from dehaze_lightning.inference.weights import WEIGHTS_NAME
+from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.storage import (
     FORMAT_VERSION,
     check_format,
     read_document,
-    remove_partial_files,
     write_json,
     write_text,
 )
-from dehaze_lightning.terminal import listing, say
+from dehaze_lightning.terminal import say
 from dehaze_lightning.training.identity import differences
+from dehaze_lightning.training.migration import current_config
 from dehaze_lightning.training.settings import Settings
 
+_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
-class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.result = path / "result.json"
-        self.config = path / "config.yaml"
-        self.split = path / "split.json"
-        self.metrics = path / "metrics.csv"
-        self.scores = path / "scores.csv"
-        self.picture = path / "comparison.png"
-        self.samples = path / "samples"
-        self.first_stage = path / "first_stage"
-        self.weights = path / WEIGHTS_NAME
-        self.last = path / "checkpoints" / "last.ckpt"
-        self.best = path / "checkpoints" / "best.ckpt"
 
+class RunFolder(RunFiles):
     @classmethod
     def locate(cls, settings: Settings, run_id: str) -> Self:
         """`run_dir` if it is given; otherwise the folder under `runs_dir` that has this id, under whatever name."""
@@ -55,8 +44,8 @@ class RunFolder:
         return cls(min(runs.glob(f"*-{run_id}"), default=runs / f"{name}-{run_id}"))
 
     @contextmanager
-    def claim(self, identity: Mapping[str, Any], *, rerun: bool, wait: bool = False) -> Iterator[dict[str, Any] | None]:
-        """Hold the folder for this run alone, and give the result so far of any earlier attempt at it."""
+    def hold(self, *, wait: bool = False) -> Iterator[None]:
+        """Keep the folder for this process alone."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:
@@ -67,19 +56,7 @@ class RunFolder:
             say(f"Waiting for another process that is training into {self.path}.")
             held = lock.acquire(poll_interval=1)
         with held:
-            earlier = self.read_result()
-            if earlier is None and (foreign := self._own_files()):
-                raise RunError(f"{self.path} is not a run, but holds {foreign[0].name}. Choose another run_dir.")
-            if earlier is not None and rerun:
-                self.archive()
-                earlier = None
-            if earlier is not None and (changes := differences(earlier["identity"], identity)):
-                raise RunError(
-                    f"{self.path} holds a run with other settings or data. Choose another run_dir, "
-                    f"or add rerun=true to archive that run.\n{listing(changes)}"
-                )
-            remove_partial_files(self.path)
-            yield earlier
+            yield
 
     def unfinished_on_other_data(self, identity: Mapping[str, Any]) -> Path | None:
         """A run beside this one that it would have resumed, had the images not changed."""
@@ -93,6 +70,21 @@ class RunFolder:
                         return other
         return None
 
+    def may_hold_test_part(self, run_id: str) -> bool:
+        """Whether, with no run of this id here, the first release left one here or beside it with a `test_root`."""
+        with suppress(DehazeError):
+            if (self.read_result() or {}).get("id") == run_id:
+                return False
+        name = self.path.name.removesuffix(f"-{run_id}")
+        for folder in [self.path] if name == self.path.name else self.path.parent.glob("*/"):
+            with suppress(OSError):
+                text = RunFolder(folder).config.read_bytes()
+                if b"\noptimizer:" not in text and re.search(rb"\n  test_root: (?!null)", text):
+                    return True
+                if re.search(rb"\n  test_part: (?!null)", text):  # It may have been written again since.
+                    return True
+        return False
+
     def write_result(self, result: Mapping[str, Any]) -> None:
         write_json(self.result, {"format_version": FORMAT_VERSION, **result})
 
@@ -104,11 +96,13 @@ class RunFolder:
         if not self.config.is_file():
             raise RunError(f"{self.path} is not a run folder: it has no {self.config.name}.")
         try:
-            config = dict(yaml.safe_load(self.config.read_bytes()))
+            config = dict(yaml.load(self.config.read_bytes(), _SAFE_LOADER))
+            if not {"format_version", "runs_dir"} <= config.keys():  # They stand near its start and its end.
+                raise ValueError("it is cut short")
         except (yaml.YAMLError, TypeError, ValueError) as error:
-            raise RunError(f"{self.config} is damaged: {error}") from error
+            raise Damaged(f"{self.config} is damaged. Repeat the run's own command, which writes it again.") from error
         check_format(config.pop("format_version", None), self.config)
-        return config
+        return current_config(config)
 
     def write_split(self, pairs: PairSet) -> None:
         parts = {
@@ -116,15 +110,6 @@ class RunFolder:
             for part, members in pairs.parts.items()
         }
         write_json(self.split, {"format_version": FORMAT_VERSION, "split": pairs.split, **parts})
-
-    def write_samples(self, pictures: Sequence[Picture]) -> None:
-        """For reports, which then need neither the data nor the model."""
-        for number, picture in enumerate(pictures):
-            for role in picture.overviews:
-                write_png(self.samples / f"{number}-{role}.png", picture.overviews[role])
-                write_png(self.samples / f"{number}-{role}-close.png", picture.close_ups[role])
-        index = [{"name": picture.name, "window": picture.window, "captions": picture.captions} for picture in pictures]
-        write_json(self.samples / "index.json", {"format_version": FORMAT_VERSION, "samples": index})
 
     def read_samples(self) -> list[Picture]:
         def read(number: int, suffix: str) -> dict[str, np.ndarray]:
@@ -139,14 +124,26 @@ class RunFolder:
         ]
 
     def read_result(self) -> dict[str, Any] | None:
-        return read_document(self.result)
+        try:
+            return read_document(self.result)
+        except Damaged as error:
+            cure = "Repeat the run's command, which rebuilds it from the checkpoints, or add rerun=true."
+            raise Damaged(f"{error} {cure}") from error
 
-    def _own_files(self) -> list[Path]:
-        files = (self.result, self.config, self.split, self.metrics, self.scores, self.picture, self.weights)
-        return [path for path in (*files, self.samples, self.last.parent, self.first_stage) if path.exists()]
+    def own_files(self) -> list[Path]:
+        files = (self.result, self.config, self.split, self.metrics, self.code_diff, self.checkpoints, self.first_stage)
+        return [path for path in (*files, *self.conclusions()) if path.exists()]
 
-    def archive(self) -> None:
+    def conclusions(self) -> list[Path]:
+        """What is written once training is over."""
+        return [self.weights, self.scores, self.picture, self.samples, self.test_sets]
+
+    def archive(self, *, keep: bool = False) -> None:
+        """Move the run's files into a new folder under archive/, or with `keep` copy them there."""
         archive = self.path / "archive" / f"{datetime.now():%Y%m%d-%H%M%S-%f}"
         archive.mkdir(parents=True)
-        for path in (*self._own_files(), *self.path.glob("wandb"), *self.path.glob("tensorboard")):
+        for path in self.own_files() if keep else ():
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, archive / path.name)
+        # result.json goes last, because it marks what is left as a run if this is interrupted.
+        for path in () if keep else (*self.path.glob("wandb"), *self.path.glob("tensorboard"), *self.own_files()[::-1]):
             path.rename(archive / path.name)

@@ -9,13 +9,16 @@ import torch
 from lightning.pytorch.plugins import MixedPrecision, Precision
 from torch import Tensor, nn
 
+from dehaze_lightning.data.module import choose_workers
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
-from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.layers.checkpointing import checkpointable
 from dehaze_lightning.speed.compiling import can_compile, repays_compiling, traffic
+from dehaze_lightning.speed.memory_format import fastest_memory_format
 from dehaze_lightning.terminal import say
-from dehaze_lightning.training.settings import Settings, TrainerSettings
+from dehaze_lightning.training.settings import Settings
+from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 _CPU_ACTIVATION_BYTES = 3 * 2**30
 _PROBE_SIDE = 64
@@ -34,10 +37,6 @@ class Runtime:
     sync_batch_norm: bool
     compiled: bool
 
-    @property
-    def torch_memory_format(self) -> torch.memory_format:
-        return torch.channels_last if self.memory_format == "channels_last" else torch.contiguous_format
-
     def precision_plugin(self) -> Precision:
         """A plugin rather than the Trainer's `precision`, which would turn fp16 into bf16 on a CPU."""
         if self.precision == "32-true":
@@ -47,16 +46,18 @@ class Runtime:
 
 def check_devices(asked: TrainerSettings) -> None:
     device = pick_device(asked.accelerator)
-    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device.type, asked.devices)
-    if asked.devices > present:
+    wanted = max(asked.devices) + 1 if isinstance(asked.devices, list) else asked.device_count()
+    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device.type, wanted)
+    if wanted > present:
         raise ConfigError(f"trainer.devices={asked.devices}, but this machine has {present} of {device.type}.")
+    if asked.sync_batchnorm and device.type != "cuda" and asked.device_count() * asked.num_nodes > 1:
+        raise ConfigError("trainer.sync_batchnorm needs CUDA: torch cannot synchronise BatchNorm on other devices.")
 
 
 def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str, Any] | None, *, steps: int) -> Runtime:
     """`earlier` is the runtime of the run being resumed. Its choices stand where this machine allows them."""
     asked = settings.trainer
-    device = pick_device(asked.accelerator)
-    ranks = asked.devices * asked.num_nodes
+    device, ranks = pick_device(asked.accelerator), settings.ranks()
     batch_per_device = settings.data.batch_size // ranks
     kept = earlier if earlier and earlier["device"] == device.type else {}
 
@@ -73,9 +74,7 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
 
     memory_format: str = asked.memory_format
     if memory_format == "auto":
-        # On a CPU in fp32, the gradient of a dense 3x3 convolution is slower with channels last.
-        is_dense = device.type == "cpu" and precision == "32-true" and capabilities_of(network).has_dense_convs
-        memory_format = kept.get("memory_format", "contiguous" if is_dense or device.type == "mps" else "channels_last")
+        memory_format = kept.get("memory_format", fastest_memory_format(network, device, precision))
 
     before, pixels = traffic(), batch_per_device * settings.data.crop**2
     activations = _saved_bytes_per_pixel(network) * pixels if steps else 0
@@ -95,12 +94,11 @@ def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str,
     elif checkpointing and not checkpointable(network):
         raise ConfigError(f"model={settings.choices['model']} cannot use trainer.activation_checkpointing.")
 
-    workers = settings.data.workers
-    if workers == "auto":  # on a CPU, workers would take their cores from the training itself
-        workers = 0 if device.type == "cpu" else max(1, min(8, torch.get_num_threads() - 1))
+    workers = choose_workers(settings.data.workers, device)
     # The number of threads sets the order of floating-point sums, so an exact resume needs the same number.
     threads = kept["threads"] if kept.get("threads", math.inf) <= usable_cores() else torch.get_num_threads()
-    sync_batch_norm = device.type == "cuda" and ranks > 1 and batch_per_device < _SMALLEST_LONE_BATCH
+    is_wanted = batch_per_device < _SMALLEST_LONE_BATCH if asked.sync_batchnorm is None else asked.sync_batchnorm
+    sync_batch_norm = device.type == "cuda" and ranks > 1 and is_wanted
     return Runtime(
         device.type, precision, memory_format, checkpointing, workers, threads, ranks, sync_batch_norm, compiled
     )
@@ -115,7 +113,6 @@ def _saved_bytes_per_pixel(network: nn.Module) -> float:
         return tensor.detach()
 
     with torch.autograd.graph.saved_tensors_hooks(measure, lambda tensor: tensor):
-        network.eval()(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
-    network.train()
+        AnySize(network)(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
     weights = {parameter.untyped_storage().data_ptr() for parameter in network.parameters()}
     return sum(size for address, size in saved.items() if address not in weights) / _PROBE_SIDE**2

@@ -1,12 +1,42 @@
-"""Everything that changes during a run, as a function of the step, so that resuming has nothing to restore."""
+"""The recipe: everything that changes during a run, as a function of the step."""
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Any, Self
 
-from dehaze_lightning.training.settings import Recipe, Settings
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
-_FEWEST_STEPS_BETWEEN_VALIDATIONS = 100  # or a shortened recipe would spend most of its time validating
+from dehaze_lightning.config.sections import Section
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Recipe(Section):
+    epochs: PositiveInt
+    epoch_size: PositiveInt | None
+    warmup_epochs: NonNegativeFloat
+    frozen_bn_epochs: NonNegativeFloat
+    validate_every_epochs: PositiveFloat
+    lr: PositiveFloat
+    final_lr_ratio: float = Field(ge=0, le=1)
+    drop_every_epochs: PositiveFloat | None
+    drop_factor: float = Field(gt=0, le=1)
+    betas: tuple[Fraction, Fraction]
+    weight_decay: NonNegativeFloat
+    decoupled_weight_decay: bool
+    anneal_weight_decay: bool
+    ema_decay: Fraction | None
+
+    @model_validator(mode="after")
+    def _phases_fit(self) -> Self:
+        if self.warmup_epochs >= self.epochs or self.frozen_bn_epochs >= self.epochs:
+            raise ValueError(
+                "warmup_epochs and frozen_bn_epochs must be fewer than epochs. "
+                "To shorten a whole recipe, set trainer.max_steps or trainer.max_epochs"
+            )
+        return self
 
 
 @dataclass(frozen=True)
@@ -15,41 +45,45 @@ class Schedule:
 
     recipe: Recipe
     steps: int
-    steps_per_epoch: float
-    val_every: int
-
-    @classmethod
-    def plan(cls, settings: Settings, training_pairs: int) -> Self:
-        recipe, trainer = settings.recipe, settings.trainer
-        per_epoch = (recipe.epoch_size or training_pairs) / (settings.data.batch_size * trainer.accumulate_grad_batches)
-        steps = trainer.max_steps or max(1, round((trainer.max_epochs or recipe.epochs) * per_epoch))
-        usual = max(_FEWEST_STEPS_BETWEEN_VALIDATIONS, round(steps * recipe.validate_every_epochs / recipe.epochs))
-        return cls(recipe, steps, per_epoch, val_every=min(steps, trainer.val_every_steps or usual))
 
     @property
     def warmup_steps(self) -> int:
         return math.ceil(self.steps * self.recipe.warmup_epochs / self.recipe.epochs)
 
-    def learning_rate(self, step: int) -> float:
+    def learning_rate(self, step: int, peak: float) -> float:
         warmup, floor = self.warmup_steps, self.recipe.final_lr_ratio
+        step = min(step, self.steps - 1)
         if step < warmup:
-            return self.recipe.lr * (step + 1) / (warmup + 1)
+            return peak * (step + 1) / (warmup + 1)
         drops = step * self.recipe.epochs // (self.steps * (self.recipe.drop_every_epochs or self.recipe.epochs))
         descent = floor + (1 - floor) * _cosine((step - warmup) / max(1, self.steps - 1 - warmup))
-        return self.recipe.lr * descent * self.recipe.drop_factor**drops
+        return peak * descent * self.recipe.drop_factor**drops
 
-    def weight_decay(self, step: int) -> float:
-        return self.recipe.weight_decay * (_cosine(step / self.steps) if self.recipe.anneal_weight_decay else 1)
+    def weight_decay(self, step: int, initial: float) -> float:
+        return initial * (_cosine(step / self.steps) if self.recipe.anneal_weight_decay else 1)
 
     def batch_norm_frozen(self, step: int) -> bool:
-        return step >= self.steps - int(self.steps * self.recipe.frozen_bn_epochs / self.recipe.epochs)
+        frozen_steps = int(self.steps * self.recipe.frozen_bn_epochs / self.recipe.epochs)
+        return frozen_steps > 0 and step >= self.steps - frozen_steps
 
     def ema_decay(self, step: int) -> float:
-        """Starts low, or a short run's average would be mostly its initial weights."""
+        """It starts low, because a short run's average would otherwise be mostly its initial weights."""
         return min(self.recipe.ema_decay or 0.0, step / (step + 10))
 
-    def validates_after(self, steps_done: int) -> bool:
-        return steps_done % self.val_every == 0 or steps_done == self.steps
+
+class RecipeScheduler(LRScheduler):
+    """The recipe's learning rate, as a torch scheduler that is stepped after each optimiser step."""
+
+    def __init__(self, optimizer: Optimizer, schedule: Schedule) -> None:
+        self.schedule = schedule
+        super().__init__(optimizer)
+
+    def get_lr(self) -> list[Any]:
+        peaks = [group.setdefault("initial_lr", group["lr"]) for group in self.optimizer.param_groups]
+        return [self.schedule.learning_rate(self.last_epoch, peak) for peak in peaks]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in super().state_dict().items() if key != "schedule"}
 
 
 def _cosine(progress: float) -> float:

@@ -1,49 +1,165 @@
-"""The end of a run: saving its chosen weights, and scoring them once."""
+"""The end of a run: saving its chosen weights, and scoring them once on each test set."""
 
+import csv
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from torch import nn
-
-from dehaze_lightning.data.pairs import FIT_CHECK, PairSet
-from dehaze_lightning.images.files import write_png
-from dehaze_lightning.images.sheets import comparison_sheet
+from dehaze_lightning.config.specs import foreign_packages, targets
+from dehaze_lightning.data.pairs import FIT_CHECK, Pair
+from dehaze_lightning.data.test_sets import TestSet
+from dehaze_lightning.errors import DehazeError
+from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.evaluation import evaluate, restorer
-from dehaze_lightning.inference.weights import checkpoint_weights, read_checkpoint, save_weights
-from dehaze_lightning.metrics.measures import MEASURES
-from dehaze_lightning.metrics.protocols import Protocol
-from dehaze_lightning.training.callbacks.checkpoints import Checkpoints
-from dehaze_lightning.training.dashboards.base import Dashboard, score_columns
+from dehaze_lightning.inference.score_files import PICTURED_PAIRS, write_score_files
+from dehaze_lightning.inference.weights import (
+    HEADER_KEY,
+    build_network,
+    checkpoint_weights,
+    model_header,
+    read_checkpoint,
+    read_weights,
+    save_weights,
+)
+from dehaze_lightning.metrics.measures import measures_of
+from dehaze_lightning.metrics.protocols import find_protocol
+from dehaze_lightning.networks.sample_output import sample_output
+from dehaze_lightning.source_code import definitions_digest
+from dehaze_lightning.storage import digest, read_document
+from dehaze_lightning.terminal import say
+from dehaze_lightning.training.callbacks.checkpoints import saved_state
+from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo
+from dehaze_lightning.training.module import score_columns
+from dehaze_lightning.training.plan import RunPlan
+from dehaze_lightning.training.recovery import holds_weights
 from dehaze_lightning.training.run_folder import RunFolder
+from dehaze_lightning.training.summary import final_scores
 
-_PICTURED_PAIRS = 4
+
+def conclude(plan: RunPlan, device: str, loggers: GuardedLoggers) -> dict[str, Any]:
+    """Keep the best weights and score them. One process does it, so scores cannot depend on the number of ranks."""
+    outcome: dict[str, Any] = {"steps": 0, "seconds": 0.0, **_keep_best(plan)}
+    if plan.budget.steps:
+        last = read_checkpoint(plan.folder.last)
+        outcome |= {"steps": last["global_step"], "seconds": saved_state(last)["seconds"]}
+    outcome |= _score(plan, Dehazer(plan.network, device=device), {}, loggers, outcome["steps"])
+    loggers.keep_model(plan.folder.weights)
+    return outcome
 
 
-def keep_best(network: nn.Module, folder: RunFolder, header: dict[str, object], *, trained: bool) -> dict[str, Any]:
-    """Put the best weights into `network` and into the weights file. Returns their step and validation scores."""
-    step, validation = 0, None
-    if trained:
-        best = read_checkpoint(folder.best)
-        network.load_state_dict(checkpoint_weights(best))
-        step, validation = best["global_step"], best["callbacks"][Checkpoints.__name__]["best"]
-    save_weights(folder.weights, network.state_dict(), header | {"step": step})
+def needs_scoring(plan: RunPlan, result: Mapping[str, Any]) -> bool:
+    """Whether a finished run lacks a file, or a test set or a metric that has been asked for since."""
+    has_own = _is_current(plan, final_scores(result), plan.folder.path)
+    return not has_own or bool(_missing_sets(plan, result)) or not plan.folder.weights.exists()
+
+
+def complete_scores(plan: RunPlan, result: dict[str, Any]) -> dict[str, Any]:
+    """Give a finished run what it lacks, without training it again."""
+    folder = plan.folder
+    if not holds_weights(folder.weights):
+        say(f"{folder.weights} is damaged or missing. It is rebuilt from {folder.best.name}.")
+        _keep_best(plan)
+    if not _is_readable(folder):
+        folder.write_config(plan.settings)
+        folder.write_split(plan.pairs)
+    if not needs_scoring(plan, result):
+        return result
+    trust = foreign_packages(plan.settings.network_spec())  # The user's own command names them.
+    network = build_network(*read_weights(folder.weights), str(folder.weights), trust=trust)
+    dehazer = Dehazer(network, device=pick_device(plan.settings.trainer.accelerator).type)
+    result = result | _score(plan, dehazer, result, GuardedLoggers({}, RunInfo(folder.path)), result["steps"])
+    folder.write_result(result)
+    return result
+
+
+def _is_readable(folder: RunFolder) -> bool:
+    try:
+        return bool(folder.read_config() and read_document(folder.split))
+    except DehazeError:
+        return False
+
+
+def _keep_best(plan: RunPlan) -> dict[str, Any]:
+    """Put the best weights into the network and into the weights file. Returns their step and validation scores."""
+    step, validation, state = 0, None, plan.network.state_dict()
+    if plan.budget.steps:
+        best = read_checkpoint(plan.folder.best)
+        step, validation, state = best["global_step"], saved_state(best)["best"], checkpoint_weights(best)
+        sample = best[HEADER_KEY].get("sample_output")
+        plan.network.load_state_dict(state)
+    else:
+        sample = sample_output(plan.network)
+    header = model_header(plan.settings.network_spec(), run_id=plan.id, step=step, sample_output=sample)
+    save_weights(plan.folder.weights, state, header)
     return {"best_step": step, "val": validation}
 
 
-def score(
-    dehazer: Dehazer, pairs: PairSet, protocol: Protocol, folder: RunFolder, dashboard: Dashboard, *, steps: int
+def _score(
+    plan: RunPlan, dehazer: Dehazer, result: Mapping[str, Any], loggers: GuardedLoggers, step: int
 ) -> dict[str, Any]:
-    """In one process, so that the scores cannot depend on the number of ranks."""
-    evaluation = evaluate(restorer(dehazer), pairs.scored, protocol, pictures=_PICTURED_PAIRS)
-    evaluation.write_csv(folder.scores)
-    sheet = comparison_sheet(evaluation.pictures)
-    write_png(folder.picture, sheet)
-    folder.write_samples(evaluation.pictures)
+    """The scores that `result` lacks."""
 
-    part = FIT_CHECK if pairs.split == FIT_CHECK else "test"
-    summary = evaluation.summary()
-    dashboard.log(steps, score_columns(part, {key: summary[key] for key in MEASURES}, summary["hazy_input"]))
-    dashboard.show(steps, f"{part}/before_after", sheet)
-    dashboard.tabulate(f"{part}/per_image", evaluation.per_image())
-    dashboard.keep_model(folder.weights)
-    return {"test": None, part: summary}
+    def score(pairs: Sequence[Pair], folder: Path, key: str) -> dict[str, Any]:
+        protocol = find_protocol(plan.settings.protocol)
+        evaluation = evaluate(restorer(dehazer), pairs, protocol, pictures=PICTURED_PAIRS, metrics=plan.metrics)
+        sheet, summary = write_score_files(evaluation, folder), evaluation.summary()
+        dehazed = {name: summary[name] for name in measures_of(summary)}
+        loggers.log(step, score_columns(key, dehazed, summary["hazy_input"]))
+        loggers.show(step, f"{key}/before_after", sheet)
+        loggers.tabulate(f"{key}/per_image", evaluation.per_image())
+        return summary | ({"metrics": marks} if (marks := _metric_marks(plan)) else {})
+
+    scores: dict[str, Any] = {}
+    if not result or not _is_current(plan, final_scores(result), plan.folder.path):
+        part = FIT_CHECK if plan.pairs.split == FIT_CHECK else "test"
+        scores = {"test": None, part: score(plan.pairs.scored, plan.folder.path, part)}
+    sets = dict(result.get("test_sets", {}))
+    for test_set in _missing_sets(plan, result):
+        fingerprint, name = test_set.fingerprint(), test_set.name
+        say(f"Scoring on {name}.")
+        # A set that has been renamed is scored once, and another that has the same name does not replace it.
+        sets = {key: each for key, each in sets.items() if each["fingerprint"] != fingerprint}
+        name = f"{name} ({fingerprint[:6]})" if name in sets and sets[name]["root"] != str(test_set.root) else name
+        folder = plan.folder.test_sets / f"{_UNSAFE.sub('_', name)[:80]}-{fingerprint[:6]}"
+        sets[name] = score(test_set.pairs, folder, f"test/{name}") | {
+            "fingerprint": fingerprint,
+            "notes": list(test_set.notes),
+            "root": str(test_set.root),
+            "folder": folder.relative_to(plan.folder.path).as_posix(),
+        }
+    return scores | ({"test_sets": sets} if sets else {})
+
+
+_UNSAFE = re.compile(r"[^\w.-]")
+
+
+def _missing_sets(plan: RunPlan, result: Mapping[str, Any]) -> list[TestSet]:
+    scored = {
+        summary["fingerprint"]
+        for summary in result.get("test_sets", {}).values()
+        if _is_current(plan, summary, plan.folder.path / summary["folder"])
+    }
+    return [test_set for test_set in plan.test_sets if test_set.fingerprint() not in scored]
+
+
+def _is_current(plan: RunPlan, summary: Mapping[str, Any], path: Path) -> bool:
+    """Whether these scores have every metric that is asked for, and their files are whole."""
+    folder = RunFolder(path)
+    try:
+        is_whole = bool(folder.read_samples()) and folder.picture.stat().st_size > 0
+        with folder.scores.open(encoding="utf-8", newline="") as file:
+            is_whole &= sum(row["protocol"] == summary["protocol"] for row in csv.DictReader(file)) == summary["count"]
+    except (DehazeError, OSError, ValueError, KeyError, csv.Error):
+        return False
+    return is_whole and _metric_marks(plan).items() <= summary.get("metrics", {}).items()
+
+
+def _metric_marks(plan: RunPlan) -> dict[str, str]:
+    """Each changes with its metric's settings or code."""
+    return {
+        name: digest(json.dumps([spec, definitions_digest(list(targets(spec)))], sort_keys=True).encode())
+        for name, spec in plan.settings.metrics.items()
+    }

@@ -11,11 +11,11 @@ from scipy import stats
 
 from dehaze_lightning.metrics.measures import MEASURES
 from dehaze_lightning.studies.noise import Noise
+from dehaze_lightning.studies.progress import Progress
 from dehaze_lightning.studies.report.findings import DataSet, Entry, Findings, Row, Scored
 from dehaze_lightning.studies.report.judging import judge_seeds
 from dehaze_lightning.studies.resolving import undecided
 from dehaze_lightning.studies.statistics import Difference, compare, estimate, over_scenes, over_seeds
-from dehaze_lightning.studies.study import Progress
 
 NAN = np.nan
 

@@ -73,7 +73,8 @@ def test_only_what_is_new_or_stale_is_run(pairs, undisturbed):
         (["loss=l1,l3"], ["There is no loss=l3"]),
         (["seed=0,1", "run_dir=run"], ["cannot share a run_dir"]),
         (["seed=range(1000000000)"], ["more than 10,000 cells"]),
-        (["recipe.lr=interval(0,1)"], ["a list or a range"]),
+        (["trainer.devices=1,2"], ["the same run as [trainer.devices=1]", "trainer.devices makes no difference"]),
+        (["optimizer=sgd", "optimizer.momentum=0.9,-1"], ["Cannot build optimizer: Invalid momentum"]),
     ],
 )
 def test_the_whole_grid_is_checked_before_anything_starts(pairs, overrides, messages):

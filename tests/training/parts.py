@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
+from lightning import Callback
 from torch import nn
 
 
@@ -16,8 +18,10 @@ class Saboteur(nn.Module):
     calls = 0
 
     def forward(self, output, clear):
-        self.calls += 1
         nothing = 0 * output.mean()
+        if output.is_leaf:  # This is the probe for staleness, and not training.
+            return nothing
+        self.calls += 1
         is_this_rank = os.environ.get("RANK", "0") == os.environ.get("SABOTAGE_RANK", "0")
         if str(self.calls) != os.environ.get("SABOTAGE_AT") or not is_this_rank:
             return nothing
@@ -79,6 +83,69 @@ class SmallExtractor(nn.Module):
 
     def forward(self, image):
         return [self.conv(image).relu()]
+
+
+class Jolts(Callback):
+    """Shakes the weights by a growing, random amount, and at each epoch's end. Its count is its state."""
+
+    def __init__(self):
+        self.count = np.float64(0)
+
+    def state_dict(self):
+        return {"count": self.count}
+
+    def load_state_dict(self, state_dict):
+        self.count = state_dict["count"]
+
+    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
+        self.count += np.random.rand()
+        pl_module.log("jolts", float(self.count))
+
+    @torch.no_grad()
+    def on_train_epoch_end(self, trainer, pl_module):
+        pl_module.network.last_conv.weight += 1e-3 * self.count * torch.rand(())
+
+
+class Hoarder(Callback):
+    def state_dict(self):
+        return {"where": Path()}
+
+
+class FrozenEncoder(nn.Module):
+    """Keeps one BatchNorm in eval mode from its constructor, and another from its `train` method."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.once, self.always, self.live = nn.BatchNorm2d(3).eval(), nn.BatchNorm2d(3), nn.BatchNorm2d(3)
+
+    def train(self, mode=True):
+        super().train(mode)
+        self.always.eval()
+        return self
+
+    def forward(self, hazy):
+        return self.live(self.always(self.once(hazy)))
+
+
+class NeedsEvenSides(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.body = nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(12, 12, 1), nn.PixelShuffle(2))
+
+    def forward(self, hazy):
+        return hazy + self.body(hazy)
+
+
+def make_network(width):
+    return OwnNetwork(width)
+
+
+def dim_at_random(hazy, clear):
+    return hazy * (0.5 + 0.25 * np.random.rand() + 0.25 * torch.rand(())), clear
+
+
+def own_model(name):
+    return f"model._target_=tests.training.parts.{name}", "~model.depth"
 
 
 SABOTEUR = "+loss.saboteur._target_=tests.training.parts.Saboteur"

@@ -1,25 +1,17 @@
 """Data folders that are awkward, or that change under a run."""
 
-import signal
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import assert_same_run, dehaze, photo, result, save, tiny, write_pairs
+from tests.helpers import assert_same_run, dehaze, interrupted, photo, result, save, tiny, write_pairs
 from tests.training.parts import SABOTEUR
 
 
-def interrupted(monkeypatch, *arguments):
-    with monkeypatch.context() as patch:
-        patch.setenv("SABOTAGE", str(int(signal.SIGINT)))
-        patch.setenv("SABOTAGE_AT", "2")
-        dehaze(*arguments, ok=False)
-
-
-def test_a_changed_image_stops_a_resume_until_it_is_put_back(monkeypatch):
+def test_a_changed_image_stops_a_resume_until_it_is_put_back():
     command = tiny(write_pairs("pairs", 6), SABOTEUR)
     dehaze(*command, "run_dir=whole")
-    interrupted(monkeypatch, *command)
+    interrupted(command, 2)
     save("pairs/hazy/0.png", photo(0) // 2 + 90)
     for attempt in (command, ["train", "resume=run"]):
         assert "data.fingerprint" in dehaze(*attempt, ok=False).err
@@ -28,9 +20,9 @@ def test_a_changed_image_stops_a_resume_until_it_is_put_back(monkeypatch):
     assert_same_run("run", "whole")
 
 
-def test_without_a_run_dir_new_images_start_a_new_run_and_say_so(monkeypatch):
+def test_without_a_run_dir_new_images_start_a_new_run_and_say_so():
     command = tiny(write_pairs("pairs", 6), SABOTEUR, "run_dir=null")
-    interrupted(monkeypatch, *command)
+    interrupted(command, 2)
     (first,) = Path("runs").iterdir()
     write_pairs("pairs", 1, first=6)
     assert f"Starting afresh: {first} is unfinished" in dehaze(*command).err

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.images.files import read_image
 from dehaze_lightning.inference.weights import checkpoint_weights
-from dehaze_lightning.training.run import Run
+from dehaze_lightning.training.plan import plan_run
 from dehaze_lightning.training.settings import Settings
 from tests.helpers import assert_same_run, checkpoint, dehaze, make_stale, photo, result, save, table, tiny, write_pairs
 
@@ -72,7 +72,7 @@ def test_two_scenes_make_a_labelled_fit_check():
 
 def test_a_model_is_only_a_set_of_defaults():
     spelled_out = ["model=gunet_s", "attention=cab_ca", "conv=dsconv", "loss=fusion", "recipe=ccdf", "logger=csv"]
-    first, second = (Run(Settings.parse(compose_config(each))) for each in (["model=ccdf_gunet"], spelled_out))
+    first, second = (plan_run(Settings.parse(compose_config(each))) for each in (["model=ccdf_gunet"], spelled_out))
     assert first.identity == second.identity
 
 

@@ -1,6 +1,5 @@
 """Models that are not trained in one supervised stage: DCP, RIDCP and SFSNiD."""
 
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -13,26 +12,31 @@ from dehaze_lightning import load
 from dehaze_lightning.config.composing import compose_config
 from dehaze_lightning.losses.adversarial import AdversarialLoss
 from dehaze_lightning.losses.objective import Objective
-from tests.helpers import assert_same_run, checkpoint, dehaze, hazed, photo, result, save, table, tiny, write_pairs
+from tests.helpers import (
+    assert_same_run,
+    checkpoint,
+    dehaze,
+    hazed,
+    interrupted,
+    photo,
+    result,
+    save,
+    table,
+    tiny,
+    write_pairs,
+)
 from tests.training.parts import SABOTEUR
 
 # VGG16 would take most of these tests' time.
 LIGHT = ("~loss.lpips", "~first_stage.loss.lpips", "~first_stage.loss.semantic")
 
 
-def interrupted(monkeypatch, command, at):
-    with monkeypatch.context() as patch:
-        patch.setenv("SABOTAGE", str(int(signal.SIGINT)))
-        patch.setenv("SABOTAGE_AT", str(at))
-        dehaze(*command, ok=False)
-
-
-def test_ridcp_trains_its_vqgan_first_and_both_stages_resume_exactly(pairs, monkeypatch):
+def test_ridcp_trains_its_vqgan_first_and_both_stages_resume_exactly(pairs):
     options = ["model=ridcp_nano", *LIGHT, SABOTEUR, SABOTEUR.replace("+", "+first_stage.")]
     dehaze(*tiny(pairs, *options, "run_dir=whole"))
-    interrupted(monkeypatch, tiny(pairs, *options), 3)
+    interrupted(tiny(pairs, *options), 3)
     assert checkpoint("run/first_stage")["global_step"] == 3
-    interrupted(monkeypatch, tiny(pairs, *options), 2)
+    interrupted(tiny(pairs, *options), 2)
     assert checkpoint()["global_step"] == 2
     dehaze("train", "resume=run")
     assert_same_run("run/first_stage", "whole/first_stage")
@@ -97,7 +101,7 @@ def test_matching_moves_code_usage_and_its_strength_can_be_changed(pairs):
     assert "not a RIDCP" in dehaze("match", "dcp", "--alpha=0", "-o", "x.safetensors", ok=False).err
 
 
-def test_the_semi_supervised_stage_labels_with_its_starting_weights_and_resumes(pairs, monkeypatch):
+def test_the_semi_supervised_stage_labels_with_its_starting_weights_and_resumes(pairs):
     dehaze(*tiny(pairs, "model=sfsnid_nano", "run_dir=first"))
     for name in range(3):
         save(f"real/{name}.png", hazed(photo(f"real {name}", (20, 30))))
@@ -105,7 +109,7 @@ def test_the_semi_supervised_stage_labels_with_its_starting_weights_and_resumes(
         Path("real", f"copy-{image.name}").write_bytes(image.read_bytes())
     options = ["experiment=sfsnid_semi", "model=sfsnid_nano", "init_from=first", "data.unpaired=real", SABOTEUR]
     assert "7 unpaired images; left out 2" in dehaze(*tiny(pairs, *options, "run_dir=whole")).err
-    interrupted(monkeypatch, tiny(pairs, *options), 2)
+    interrupted(tiny(pairs, *options), 2)
     start = load_file("first/model.safetensors")
     Path("first").rename("gone")
     dehaze("train", "resume=run")

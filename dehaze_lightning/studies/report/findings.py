@@ -11,8 +11,9 @@ from typing import Any
 from dehaze_lightning.config.specs import Spec
 from dehaze_lightning.errors import ConfigError, DehazeError
 from dehaze_lightning.metrics.measures import MEASURES, Measure, measures_of
+from dehaze_lightning.studies.progress import Progress
 from dehaze_lightning.studies.statistics import Comparison, Estimate, estimate
-from dehaze_lightning.studies.study import Cell, Progress
+from dehaze_lightning.studies.study import Cell
 
 WITHIN_DB = 0.2  # By default, rows that surely differ by less than this are equivalent.
 # What reading a cut, emptied or overwritten file can raise.

@@ -47,7 +47,7 @@ class Sources:
 
 def gather(sources: Sources, testing: Testing) -> Findings:
     """With test sets, every row is scored on those. Without, the runs' stored scores are used."""
-    study = Study.open(sources.folders) if sources.folders else Study(sources.home, [])
+    study = Study.open(sources.folders, testing.trust) if sources.folders else Study(sources.home, [])
     if not testing.roots:
         return pool(study)
     findings = retest(study, sources.models, testing)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dehaze_lightning.data.pairs import FIT_CHECK
 from dehaze_lightning.metrics.protocols import PROTOCOLS
-from dehaze_lightning.studies.labels import is_budget, label, settings_of
+from dehaze_lightning.studies.labels import is_budget, label
 from dehaze_lightning.studies.report.findings import DataSet, Findings
 from dehaze_lightning.studies.report.pooling import counting
 from dehaze_lightning.studies.statistics import Comparison
@@ -29,7 +29,7 @@ def about_quotes(findings: Findings) -> list[str]:
 def about_training(findings: Findings) -> list[str]:
     """Whether the rows of a study were given the same training."""
     cells = {row.label: row.runs[0][0] for row in findings.configurations}
-    trained = [settings_of(cell) for cell in cells.values() if cell.trains]
+    trained = [cell.settings for cell in cells.values() if cell.trains]
     notes = []
     if len({label(settings, sorted(filter(is_budget, settings))) for settings in trained}) > 1:
         notes.append("Rows have their own recipes, optimisers or budgets, so a difference may come from those.")

@@ -18,7 +18,7 @@ from dehaze_lightning.errors import DataError
 from dehaze_lightning.studies.report import tables
 from dehaze_lightning.studies.report.findings import Entry, Findings, retraining
 from dehaze_lightning.studies.statistics import Comparison, Estimate
-from dehaze_lightning.training.metrics_file import read_column
+from dehaze_lightning.training.loggers.metrics_file import read_column
 from dehaze_lightning.training.run_folder import RunFolder
 
 MAX_CURVES = 30

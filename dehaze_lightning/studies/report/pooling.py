@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dehaze_lightning.metrics.measures import measures_of
-from dehaze_lightning.studies.labels import data_labels, factors, label, settings_of, shown
+from dehaze_lightning.studies.labels import data_labels, factors, label, shown
+from dehaze_lightning.studies.progress import Progress
 from dehaze_lightning.studies.report.findings import (
     UNREADABLE,
     WITHIN_DB,
@@ -16,7 +17,7 @@ from dehaze_lightning.studies.report.findings import (
     Scored,
     retraining,
 )
-from dehaze_lightning.studies.study import Cell, Progress, Study
+from dehaze_lightning.studies.study import Cell, Study
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.summary import final_scores
 
@@ -30,7 +31,7 @@ def rows_of(study: Study, *, apart_by_data: bool = False) -> Findings:
         keys.append(TRAINED_ON)
     rows: dict[str, Row] = {}
     for cell in study.cells:
-        settings = settings_of(cell) | {TRAINED_ON: names[cell.data_key]}
+        settings = cell.settings | {TRAINED_ON: names[cell.data_key]}
         name, levels = label(settings, keys), {key: shown(settings.get(key)) for key in keys}
         rows.setdefault(name, Row(name, levels, network=cell.network)).runs.append((cell, _progress(study, cell)))
     within_db = study.stopping[0] if study.stopping else WITHIN_DB

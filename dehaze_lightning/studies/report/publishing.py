@@ -23,7 +23,7 @@ from dehaze_lightning.studies.report.pooling import pool
 from dehaze_lightning.studies.report.tables import Table, Tables, by_choices, by_name, choose_columns
 from dehaze_lightning.studies.study import Study
 from dehaze_lightning.terminal import say, with_progress
-from dehaze_lightning.training.dashboards.base import GuardedDashboard, RunInfo
+from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo, showing_tables
 from dehaze_lightning.training.settings import Settings
 
 _WIDTH_OF_A_LOG = 200
@@ -78,10 +78,11 @@ def publish_after_sweep(study: Study, settings: Settings, *, changed: bool, trus
     publish(findings, out, Layout(), trust=trust)
     show(findings, out, Layout())
     if changed:
-        dashboard = GuardedDashboard(build(settings.logger, "logger"))
-        dashboard.start(RunInfo(out, f"{study.name} report", uuid.uuid4().hex[:12], study.name, 0, {}, kind="report"))
-        dashboard.tabulate("study/results", records.flat_rows(findings))
-        dashboard.finish(failed=False)
+        run = RunInfo(out, f"{study.name} report", uuid.uuid4().hex[:12], study.name, kind="report")
+        loggers = GuardedLoggers(showing_tables(settings.logger), run)
+        loggers.start({})
+        loggers.tabulate("study/results", records.flat_rows(findings))
+        loggers.finish(failed=False)
 
 
 def _measure_costs(findings: Findings, trust: Sequence[str]) -> None:

@@ -1,1 +1,1 @@
-"""What happens around the training steps: saving, recording and showing progress."""
+"""What happens around the training steps: saving, resuming, pruning, pictures and progress."""

@@ -5,13 +5,13 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from dehaze_lightning.metrics.protocols import Scores
 from dehaze_lightning.terminal import console, say
-from dehaze_lightning.training.module import DehazeModule
 
 
 class RunProgress(Callback):
-    def __init__(self, module: DehazeModule) -> None:
-        self.module = module
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
         self.bar = Progress(
             TextColumn("Training"),
             BarColumn(),
@@ -22,7 +22,7 @@ class RunProgress(Callback):
             refresh_per_second=2,
             disable=not console.is_terminal,
         )
-        self.task = self.bar.add_task("", total=module.schedule.steps)
+        self.task = self.bar.add_task("", total=steps)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.bar.reset(self.task, completed=trainer.global_step)
@@ -33,13 +33,14 @@ class RunProgress(Callback):
     ) -> None:
         losses = ", ".join(f"{name} {value:.4f}" for name, value in outputs["terms"].items())
         self.bar.update(self.task, completed=trainer.global_step, description=losses)
-        steps, accumulated = self.module.schedule.steps, trainer.accumulate_grad_batches
-        if not console.is_terminal and (batch_idx + 1) % (max(1, steps // 10) * accumulated) == 0:
-            say(f"Step {trainer.global_step}/{steps}: {losses}")  # a log file shows no bar
+        has_stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        if not console.is_terminal and has_stepped and trainer.global_step % max(1, self.steps // 10) == 0:
+            say(f"Step {trainer.global_step}/{self.steps}: {losses}")  # A log file shows no bar.
 
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        scores, hazy = self.module.validated, self.module.validated_hazy
-        say(f"Step {trainer.global_step}: validation {scores} (hazy input {hazy.psnr:.2f} dB)")
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        validated = pl_module.validated
+        scores, hazy = Scores(*(validated[name] for name in Scores._fields)), validated["hazy_input"]["psnr"]
+        say(f"Step {trainer.global_step}: validation {scores} (hazy input {hazy:.2f} dB)")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.bar.stop()

@@ -1,0 +1,2 @@
+# Only the random crop, and the flips that the recipe names in data.augment.
+{}

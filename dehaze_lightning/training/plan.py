@@ -1,0 +1,185 @@
+"""Everything about a run that can be known and checked before it starts. Planning writes nothing to its folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torchmetrics import Metric
+
+from dehaze_lightning.config.specs import Spec, bind, build, foreign_packages
+from dehaze_lightning.data.augmenting import Augmentation
+from dehaze_lightning.data.module import PairDataModule
+from dehaze_lightning.data.pairs import PairSet
+from dehaze_lightning.data.stages import clear_only, with_unpaired
+from dehaze_lightning.data.test_sets import TestSet, open_test_sets
+from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.inference.any_size import AnySize
+from dehaze_lightning.inference.evaluation import check_sizes
+from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.losses.objective import Objective
+from dehaze_lightning.metrics.own_metrics import build_metrics
+from dehaze_lightning.metrics.protocols import find_protocol
+from dehaze_lightning.networks.origin import build_from_spec
+from dehaze_lightning.networks.parts import check_parts
+from dehaze_lightning.randomness import seed_generators, seeded
+from dehaze_lightning.training.budget import Budget
+from dehaze_lightning.training.callbacks.own import build_callbacks, check_monitors
+from dehaze_lightning.training.identity import run_id, run_identity
+from dehaze_lightning.training.initial_weights import load_initial_weights
+from dehaze_lightning.training.loggers.guarded import check_loggers
+from dehaze_lightning.training.optimisation import SchedulerChoice, make_optimizer
+from dehaze_lightning.training.run_folder import RunFolder
+from dehaze_lightning.training.schedule import Schedule
+from dehaze_lightning.training.settings import Settings
+from dehaze_lightning.training.trainer_settings import share_of
+
+DataBuilder = Callable[[Spec], PairSet]
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    settings: Settings
+    network: nn.Module
+    objective: Objective
+    metrics: dict[str, Metric]
+    data: PairDataModule
+    test_sets: list[TestSet]
+    budget: Budget
+    identity: dict[str, Any]
+    id: str
+    folder: RunFolder
+    first_stage: RunPlan | None
+
+    @property
+    def pairs(self) -> PairSet:
+        return self.data.pairs
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.pairs.val) and self.settings.trainer.limit_val_batches != 0
+
+    def in_folder(self, path: Path) -> RunPlan:
+        return replace(self, settings=self.settings.model_copy(update={"run_dir": path}), folder=RunFolder(path))
+
+
+def build_pairs(source: Spec) -> PairSet:
+    return build(source, "data")
+
+
+def plan_run(settings: Settings, build_data: DataBuilder = build_pairs) -> RunPlan:
+    """A run that the first release stored with `data.test_root` as its test part is still found by its command."""
+    plan = _plan(settings, build_data)
+    roots = settings.data.test_root
+    if (
+        len(roots) == 1
+        and settings.data.source.get("test_part", ...) is None
+        and plan.folder.may_hold_test_part(plan.id)
+    ):
+        data = settings.data.model_copy(update={"test_part": roots[0]})
+        earlier = _plan(settings.model_copy(update={"data": data}), build_data)
+        if (earlier.folder.read_result() or {}).get("id") == earlier.id:
+            return earlier
+    return plan
+
+
+def _plan(settings: Settings, build_data: DataBuilder) -> RunPlan:
+    find_protocol(settings.protocol)
+    settings.ranks()
+    check_parts(settings.model, settings.attention, settings.conv, settings.choices)
+    check_loggers(settings.logger)
+    metrics = build_metrics(settings.metrics)
+    first = settings.of_first_stage(Path())  # Its folder is set below, because it lies in this run's.
+    first_stage = _plan(first, build_data) if first else None
+
+    seed_generators(settings.seed)
+    network = build_from_spec(settings.network_spec(), "model")
+    start = load_initial_weights(network, settings)
+    objective = Objective.from_config(settings.loss)
+    objective.check_reads(capabilities_of(network).provides, str(settings.choices["model"]))
+
+    source = build_data(settings.data.source)
+    pairs = _pairs_of_stage(source, network, settings)
+    skip_faulty = bool(settings.data.source.get("skip_faulty"))
+    test_sets = open_test_sets(settings.data.test_root, source, skip_faulty=skip_faulty)
+    check_sizes([*pairs.scored, *(pair for test_set in test_sets for pair in test_set.pairs)])
+    test_sets = [] if settings.trainer.fast_dev_run else test_sets
+    budget = Budget.plan(settings, len(pairs.train) + len(pairs.unpaired))
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        budget = replace(budget, steps=0)
+
+    identity = run_identity(settings, objective, pairs, budget, start)
+    if first_stage:
+        own = first_stage.identity.items()
+        identity |= {f"first_stage.{key}": value for key, value in own if key.startswith(("model.", "loss."))}
+    folder = RunFolder.locate(settings, own_id := run_id(identity))
+    first_stage = first_stage and first_stage.in_folder(folder.first_stage)
+    data = _data_module(pairs, settings, budget)
+    plan = RunPlan(
+        settings, network, objective, metrics, data, test_sets, budget, identity, own_id, folder, first_stage
+    )
+    if budget.steps:
+        _check_training(plan)
+    return plan
+
+
+def _pairs_of_stage(pairs: PairSet, network: nn.Module, settings: Settings) -> PairSet:
+    trainer = settings.trainer
+    if (kept := share_of(len(pairs.test), trainer.fast_dev_run or trainer.limit_test_batches)) < len(pairs.test):
+        note = f"Only the first {kept} of the {len(pairs.test)} test pairs are scored."
+        pairs = replace(pairs, test=pairs.test[:kept], notes=[*pairs.notes, note])
+    if capabilities_of(network).reconstructs:
+        return clear_only(pairs)
+    if settings.data.unpaired is None:
+        return pairs
+    if settings.init_from is None:
+        raise ConfigError("data.unpaired needs init_from: a trained model, which labels those images.")
+    return with_unpaired(pairs, Path(settings.data.unpaired))
+
+
+def _data_module(pairs: PairSet, settings: Settings, budget: Budget) -> PairDataModule:
+    batches = budget.epoch_steps * settings.trainer.accumulate_grad_batches
+    return PairDataModule(
+        pairs,
+        settings.data,
+        seed=settings.seed,
+        augmentation=Augmentation(build(settings.augment, "augment")) if settings.augment else None,
+        epoch_samples=batches * settings.data.batch_size,
+        repeated=batches if settings.trainer.overfit_batches else None,
+    )
+
+
+def _check_training(plan: RunPlan) -> None:
+    """Build once what training will build, so that a mistake shows before any cell of a grid has started."""
+    settings, budget = plan.settings, plan.budget
+    plan.data.check()
+    check_monitors(
+        build_callbacks(settings.callbacks, plan.folder.checkpoints, settings.seed), validates=plan.validates
+    )
+    for key, value in settings.trainer.passed_on.items():
+        if isinstance(value, dict) and "_target_" in value:
+            bind(value, f"trainer.{key}")
+    with seeded(0):
+        optimizer = make_optimizer(
+            bind(settings.optimizer, "optimizer"), [(plan.network, 1)], settings.recipe, may_fuse=False
+        )
+        if settings.scheduler:
+            schedule = Schedule(settings.recipe, budget.steps)
+            made = SchedulerChoice.from_spec(settings.scheduler).make(optimizer, schedule, lambda: budget.epoch_steps)
+            if "monitor" in made and not plan.validates:
+                raise ConfigError("A plateau scheduler follows the validation scores, but this run has no validation.")
+        if foreign_packages(settings.network_spec()) and not settings.augment:
+            _check_crop_fits_network(plan.network, settings.data.crop)
+
+
+def _check_crop_fits_network(network: nn.Module, crop: int) -> None:
+    """Whole images are padded for a network that needs it. Crops are not, or it would learn from the padding."""
+    any_size = AnySize(network)
+    with torch.no_grad():
+        any_size(torch.zeros(2, 3, crop, crop))
+    if any_size.refused:
+        raise ConfigError(f"The network needs sides that are a multiple of {any_size.multiple}, but data.crop={crop}.")

@@ -1,0 +1,1 @@
+"""Telling whether the code still computes what it did when a run was trained."""
