@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dehaze_lightning.data.test_sets import TestSet
-from dehaze_lightning.data.test_sets import _name as short_name
+from dehaze_lightning.data.test_sets import TestSet, set_name
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.inference.cached_scores import open_test_set, score_model
 from dehaze_lightning.inference.weights import BUILT_IN, read_weights
@@ -95,11 +94,11 @@ def _open_sets(testing: Testing) -> list[TestSet]:
     sets: dict[str, TestSet] = {}
     for root in roots:
         tests = open_test_set(root, skip_faulty=testing.skip_faulty)
-        sets.setdefault(tests.fingerprint(), replace(tests, name=short_name(root, roots)))
+        sets.setdefault(tests.fingerprint(), replace(tests, name=set_name(root, roots)))
     return list(sets.values())
 
 
 def _short_names(models: Sequence[str]) -> list[str]:
     """A file goes by its name, with as many of its folders as it takes to tell it from the others."""
     paths = [Path(model) for model in models]
-    return [model if model in BUILT_IN else short_name(Path(model), paths) for model in models]
+    return [model if model in BUILT_IN else set_name(Path(model), paths) for model in models]
