@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from dehaze_lightning.storage import cache_folder, digest, write_bytes
 
-_FOLDER = "probes-2"  # raise the number with any change to what is measured
+_FOLDER = "probes-3"  # raise the number with any change to what is measured
 
 
 class ProbeCache:

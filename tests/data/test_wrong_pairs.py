@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dehaze_lightning.data.checks.bit_depth import unfilled, used_bits
-from dehaze_lightning.data.checks.comparison import compare
+from dehaze_lightning.data.checks.comparison import Comparison, compare
+from dehaze_lightning.data.checks.verdicts import Measured, judge
 from dehaze_lightning.data.folders.survey import Location, survey_folder
 from dehaze_lightning.data.haze.presets import PRESETS, Haze
 from dehaze_lightning.data.haze.source import haze_whole
@@ -148,7 +149,13 @@ def test_nearly_opaque_haze_other_light_and_a_slight_shift_raise_no_alarm():
     opaque = np.roll(0.03 * clear + 180 + noise, 2, 1).astype(np.uint8)
     relit = (hazed(clear) * np.linspace(0.3, 1, 400)[:, None]).astype(np.uint8)
     assert {compare(hazy, clear).finding for hazy in (opaque, relit, np.full_like(clear, 200))} <= {"sure", "likely"}
-    assert compare(opaque, scene(1, (300, 400))).finding == "unrelated"
+
+
+@pytest.mark.parametrize(("beside", "is_wrong"), [("sure", True), ("likely", False)])
+def test_an_opaque_image_without_likeness_is_wrong_only_among_plain_matches(beside, is_wrong):
+    found = compare(scene(0, (300, 400)) // 16 + 180, scene(1, (300, 400)))
+    pairs = [Measured("hazy", "clear", 0, 0, each) for each in (found, *[Comparison("sure"), Comparison(beside)] * 4)]
+    assert len(judge(pairs, "set", frozenset())) == is_wrong
 
 
 @given(height=st.integers(11, 700), width=st.integers(11, 40), level=st.integers(0, 255), turn=st.booleans())

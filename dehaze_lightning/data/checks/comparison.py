@@ -17,6 +17,7 @@ from dehaze_lightning.images.pixels import FLOAT32, UINT8, to_depth
 
 # Real pairs are never exactly aligned: those of Dense-Haze differ by up to 2.8 pixels in 1,600.
 _SHIFT_PIXELS, _SHIFT_SHARE = 3.5, 0.0028
+_FAINT_SHARE, _FAINT_SHIFT_PIXELS = 0.25, 5.0  # with under this share of its detail left, an image is hard to place
 _GLANCE_POINTS = 24  # along each side
 # Of a point and its four neighbours: their mean, and their second differences across and down.
 _AROUND_A_POINT = np.array([[0.2] * 5, [-2, 1, 0, 1, 0], [-2, 0, 1, 0, 1]], FLOAT32)
@@ -40,8 +41,9 @@ _TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mirrored and turned clockwise": lambda image: image[::-1, ::-1].T,
 }
 
-# A `doubtful` pair shows no likeness, but is too small or smooth for that to prove anything by itself.
-Finding = Literal["sure", "likely", "doubtful", "unrelated", "moved", "copy"]
+# Three findings say that no likeness was seen. That proves nothing by itself if the clear image is small or smooth
+# (`doubtful`), or if the hazy one is nearly opaque (`faint`), and the rest of the set then decides.
+Finding = Literal["sure", "likely", "doubtful", "faint", "unrelated", "moved", "copy"]
 
 
 class Comparison(NamedTuple):
@@ -117,6 +119,7 @@ def _search(hazy: np.ndarray, clear: np.ndarray) -> Comparison:
     factor = min(math.ceil(max(hazy.shape[:2]) / _SEARCH_SIDE), max(1, min(hazy.shape[:2]) // _COARSEST_SIDE))
     first, second = _reduced(hazy, factor), _reduced(clear, factor)
     hazy_detail, clear_detail = _detail(first), _detail(second)
+    is_faint = _spread(_band(first)) < _FAINT_SHARE * _spread(_band(second))
     surface = _agreement_at_every_shift(hazy_detail, clear_detail)
     chance = _spread(surface)
     sure = min(_SURE_AGREEMENT, _SURE_SIGNIFICANCE * chance)
@@ -130,7 +133,7 @@ def _search(hazy: np.ndarray, clear: np.ndarray) -> Comparison:
                 return Comparison("moved", movement=name)
     if best > sure:
         shift = factor * _peak_distance(surface)
-        if shift > _tolerated_shift(*hazy.shape[:2]) and best > 1.05 * agreement:
+        if shift > max(_tolerated_shift(*hazy.shape[:2]), is_faint * _FAINT_SHIFT_PIXELS) and best > 1.05 * agreement:
             return Comparison("moved", movement=f"shifted by about {shift:.0f} pixels")
         return Comparison("sure" if agreement > _SURE_AGREEMENT or agreement > 2 * sure else "likely")
 
@@ -145,7 +148,7 @@ def _search(hazy: np.ndarray, clear: np.ndarray) -> Comparison:
     if is_blank or significance > _CHANCE_SIGNIFICANCE:  # nothing can be said against a white-out
         return Comparison("likely")
     if is_detailed:
-        return Comparison("unrelated", significance=round(significance, 1))
+        return Comparison("faint" if is_faint else "unrelated", significance=round(significance, 1))
     return Comparison("likely" if agreement > _CHANCE_AGREEMENT else "doubtful", significance=round(significance, 1))
 
 

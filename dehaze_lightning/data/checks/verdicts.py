@@ -1,6 +1,7 @@
 """Deciding which pairs are wrong, from what was measured of each and of the pairs beside it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -58,21 +59,23 @@ def _dark(pairs: Sequence[Measured]) -> list[Verdict]:
 
 
 def _mismatched(pairs: dict[int, Measured]) -> list[Verdict]:
-    findings = [pair.comparison.finding for pair in pairs.values()]
-    # A doubtful pair is wrong if nearly all the others match plainly, or if the whole set is no better than chance.
-    limit = -math.inf
-    if findings.count("sure") >= max(2, 5 * findings.count("likely"), findings.count("doubtful")):
-        limit = _CHANCE_PAIR
+    count = Counter(pair.comparison.finding for pair in pairs.values())
+    # Under each finding, a pair is wrong if its significance is below this. Where the haze hides some scenes, it
+    # leaves many others barely visible (`likely`). So a lack of likeness counts only in a set with few of those.
+    limits = {"unrelated": math.inf}
+    if 20 * count["likely"] <= len(pairs):
+        limits["faint"] = math.inf
+    if count["sure"] >= max(2, 5 * count["likely"], count["doubtful"] / 3):
+        limits["doubtful"] = _CHANCE_PAIR
     if len(pairs) > 3 and median(pair.comparison.significance for pair in pairs.values()) < _CHANCE_SET:
-        limit = math.inf
+        limits |= {"faint": math.inf, "doubtful": math.inf}
     verdicts = []
-    for place, pair in pairs.items():
-        finding = pair.comparison.finding
-        if finding == "moved":
-            message = f"{pair.hazy} does not line up with {pair.clear}: it is {pair.comparison.movement}"
+    for place, (hazy, clear, _, _, comparison) in pairs.items():
+        if comparison.movement:
+            message = f"{hazy} does not line up with {clear}: it is {comparison.movement}"
             verdicts.append(Verdict("mismatched", message, [place]))
-        elif finding == "unrelated" or (finding == "doubtful" and pair.comparison.significance < limit):
-            verdicts.append(Verdict("mismatched", f"{pair.hazy} does not show the scene of {pair.clear}", [place]))
+        elif comparison.significance < limits.get(comparison.finding, -math.inf):
+            verdicts.append(Verdict("mismatched", f"{hazy} does not show the scene of {clear}", [place]))
     return verdicts
 
 
