@@ -23,7 +23,7 @@ from dehaze_lightning.terminal import say
 _ALWAYS_WHOLE = 2_100_000
 # Tiles that share context give almost the whole image's scores. They are used once an image would take this many
 # times the memory of `predict`, and are small, to leave room for the fp32 result and the clear image.
-_SHARING_ROOM, _SHARING_TILE = 2, 1024
+_SHARING_ROOM, _SHARING_TILE = 2, 768
 
 
 def manner(dehazer: Dehazer) -> str:
@@ -93,7 +93,7 @@ class ModelOutputs:
         network, device = self.dehazer.network, self.dehazer.device
         image = to_tensor(hazy.copy() if hazy.dtype == FLOAT32 else hazy).to(device)[None]
         with full_precision(device), in_eval_mode(network):
-            field = check_finite(network.field(image.contiguous(memory_format=torch.channels_last)))  # type: ignore[operator]
+            field = check_finite(network.field(image.contiguous(memory_format=torch.channels_last)))
         field = resized(field, image.shape[2], field.shape[3])
         for span in row_spans(image):
             image[:, :, span] = apply_field(field[:, :, span], image[:, :, span])

@@ -119,6 +119,7 @@ def dehaze_in_tiles(
     if context:
         for _ in outputs(context.gathering):
             pass
+        release_freed_memory()
     result = np.zeros(image.shape, image.dtype if dtype is None else dtype)
     for (rows, columns), output in zip(grid, outputs(context.serving if context else None), strict=True):
         window = result[rows.pixels, columns.pixels]

@@ -10,6 +10,7 @@ from dehaze_lightning.metrics.strips import Prepare, as_floats, resized_in_strip
 from dehaze_lightning.networks.baselines.dcp import DCP
 
 _MOST_PIXELS = 2**19
+_BATCH = 2**15  # pixels at a time, because the formula has dozens of intermediate arrays
 _HAZE_SIDE = 512
 
 
@@ -24,7 +25,9 @@ def ciede2000(output: Tensor, clear: Tensor, prepare: Prepare = as_floats) -> fl
         rows, columns = (torch.from_numpy(each[None]).to(clear.device) for each in np.divmod(chosen, width))
         output, clear = output[:, rows, columns], clear[:, rows, columns]
     pixels = (image[0].permute(1, 2, 0).flatten(0, 1).cpu().numpy() for image in (prepare(output), as_floats(clear)))
-    return float(color.deltaE_ciede2000(*map(color.rgb2lab, pixels)).mean(dtype=np.float64))
+    batches = (np.array_split(each, 1 + len(each) // _BATCH) for each in pixels)
+    errors = [color.deltaE_ciede2000(*map(color.rgb2lab, both)) for both in zip(*batches, strict=True)]
+    return float(np.concatenate(errors).mean(dtype=np.float64))
 
 
 @torch.no_grad()
