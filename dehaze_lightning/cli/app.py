@@ -5,6 +5,7 @@ import typer
 from dehaze_lightning.cli.audit import audit
 from dehaze_lightning.cli.evaluate import evaluate
 from dehaze_lightning.cli.export import export
+from dehaze_lightning.cli.figure import figure
 from dehaze_lightning.cli.match import match
 from dehaze_lightning.cli.models import models
 from dehaze_lightning.cli.predict import predict
@@ -28,6 +29,7 @@ app.command("eval")(evaluate)
 app.command()(predict)
 app.command()(export)
 app.command()(report)
+app.command()(figure)
 app.command()(workspace)
 app.command()(audit)
 app.command()(synth)

@@ -15,6 +15,9 @@ def _home(path: Path | None) -> Path | None:
 DataDir = Annotated[
     Path | None, typer.Argument(metavar="DATA_DIR", help="A folder of pairs, or a CSV file of them.", callback=_home)
 ]
+DataOption = Annotated[
+    Path | None, typer.Option("--data", metavar="DIR", help="A folder of pairs, in any known layout.", callback=_home)
+]
 HazyDir = Annotated[Path | None, typer.Option("--hazy", help="The hazy folder, in another layout.", callback=_home)]
 ClearDir = Annotated[Path | None, typer.Option("--clear", help="The clear folder, in another layout.", callback=_home)]
 Accept = Annotated[
@@ -22,6 +25,7 @@ Accept = Annotated[
     typer.Option(metavar="KIND", help="Keep pairs that seem wrong: copies, swapped, mismatched or dark."),
 ]
 SetName = Annotated[str | None, typer.Option("--set", help="Read the folder as this public set, such as nh_haze.")]
+SkipFaulty = Annotated[bool, typer.Option("--skip-faulty", help="Leave out faulty files, naming them.")]
 Model = Annotated[str, typer.Option(help="A run folder, a weights file, starter, dcp or identity.")]
 Fast = Annotated[bool, typer.Option("--fast", help="Run the network at low resolution.")]
 Tile = Annotated[int | None, typer.Option(metavar="PIXELS", help="Dehaze in tiles of at most this side.")]
