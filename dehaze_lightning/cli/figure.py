@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dehaze_lightning.cli.options import (
+    Accept,
     ClearDir,
     DataOption,
     Device,
@@ -50,6 +51,7 @@ def figure(
     clear: ClearDir = None,
     set_name: SetName = None,
     skip_faulty: SkipFaulty = False,
+    accept: Accept = None,
     device: Device = "auto",
     trust: Trust = None,
 ) -> None:
@@ -75,7 +77,7 @@ def figure(
     scoring, boxes = find_protocol(protocol), [Box.parse(each) for each in box or ()]
     headings, metrics = headings_for(models, name or ()), named_metrics(metric or ())
     pairs = comparing.choose_pairs(
-        Location(data, hazy, clear, public_set=set_name), image or (), skip_faulty=skip_faulty
+        Location(data, hazy, clear, public_set=set_name), image or (), skip_faulty=skip_faulty, accept=accept
     )
     rows = comparing.start_rows(pairs, boxes, scoring, metrics)
     lines = [f"  {row.pair.name}, box {','.join(map(str, row.box))}" for row in rows]

@@ -43,9 +43,9 @@ class ModelScores:
     folder: Path  # holds scores.csv, comparison.png and samples/, as a run's folder does
 
 
-def open_test_set(root: Path, *, skip_faulty: bool = False) -> TestSet:
+def open_test_set(root: Path, *, skip_faulty: bool = False, accept: list[str] | None = None) -> TestSet:
     """The pairs that `dehaze eval ROOT` scores. Opening a set once saves time when many models are scored on it."""
-    pairs, _, notes = pairs_to_score(Location(root.expanduser()), "auto", skip_faulty=skip_faulty)
+    pairs, _, notes = pairs_to_score(Location(root.expanduser()), "auto", skip_faulty=skip_faulty, accept=accept)
     return TestSet(root.name, root, pairs, notes)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,26 +30,29 @@ if TYPE_CHECKING:
     from torchmetrics import Metric
 
 
-def choose_pairs(location: Location, names: Sequence[str], *, skip_faulty: bool) -> list[Pair]:
+def choose_pairs(
+    location: Location, names: Sequence[str], *, skip_faulty: bool, accept: list[str] | None
+) -> list[Pair]:
     """Images are looked for in the data's test part first, because its other parts may use the same names."""
-    pairs = _pairs(location, "auto", skip_faulty)
+    survey = partial(pairs_to_score, skip_faulty=skip_faulty, accept=accept)
+    pairs = _pairs(location, partial(survey, part="auto"))
     found = {name: find_pair(name, pairs) for name in names if pairs_named(name, pairs)}
-    others = _pairs(location, "all", skip_faulty) if set(names) - set(found) else []
+    others = _pairs(location, partial(survey, part="all")) if set(names) - set(found) else []
     return [found.get(name) or find_pair(name, others) for name in names] or [pairs[0]]
 
 
-def _pairs(location: Location, part: str, skip_faulty: bool) -> Sequence[Pair]:
+def _pairs(location: Location, survey: Callable[[Location], tuple[Sequence[Pair], str, list[str]]]) -> Sequence[Pair]:
     """A figure averages nothing, so it can take images from several sets, such as SOTS/indoor and SOTS/outdoor."""
     if _is_one_set(location) or location.hazy or not location.root or not location.root.is_dir():
-        return pairs_to_score(location, part, skip_faulty=skip_faulty)[0]
+        return survey(location)[0]
     inner = {folder.name: replace(location, root=folder) for folder in sorted(location.root.glob("*/"))}
     pairs = [
         replace(pair, name=f"{name}/{pair.name}")  # type: ignore[type-var]
         for name, each in inner.items()
         if _is_one_set(each)
-        for pair in pairs_to_score(each, part, skip_faulty=skip_faulty)[0]
+        for pair in survey(each)[0]
     ]
-    return pairs or pairs_to_score(location, part, skip_faulty=skip_faulty)[0]  # which says what is wrong
+    return pairs or survey(location)[0]  # which says what is wrong
 
 
 def _is_one_set(location: Location) -> bool:
