@@ -56,7 +56,7 @@ def figure(
     trust: Trust = None,
 ) -> None:
     """Draw methods side by side for a paper, with an enlarged box and each one's scores."""
-    from dehaze_lightning.data.folders.survey import Location
+    from dehaze_lightning.data.folders.location import Location
     from dehaze_lightning.inference.figure import comparing
     from dehaze_lightning.inference.figure.drawing import draw
     from dehaze_lightning.inference.figure.panels import Box

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from dehaze_lightning.config.composing import CONFIG_FOLDER, explained_config_errors, options, prepare_hydra, resolve
+from dehaze_lightning.config.composing import CONFIG_FOLDER, explained_config_errors, options
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.metrics.own_metrics import build_metrics
 
@@ -38,14 +38,13 @@ def _specs(choice: str) -> dict[str, Any]:
 
 
 def _read(path: Path, shipped_name: str | None = None, file: str = "") -> dict[str, Any]:
-    prepare_hydra()
     with explained_config_errors():
         config = OmegaConf.load(path)
         if not isinstance(config, DictConfig) or not config or "_target_" in config:
             raise ConfigError(f"{path} must map each metric's name to its settings, as in `mae: {{_target_: ...}}`.")
-        if shipped_name is None:
-            return resolve(config)
-        specs: Any = OmegaConf.to_container(config, resolve=True)
+        specs: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=shipped_name is None)
+    if shipped_name is None:
+        return specs
     spec = specs[shipped_name]
     key = next((key for key in _FILE_KEYS if key in spec), None)
     if key and file:

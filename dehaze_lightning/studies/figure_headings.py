@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dehaze_lightning.errors import ConfigError, DehazeError
 from dehaze_lightning.inference.weights import BUILT_IN
+from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.storage import read_document
 from dehaze_lightning.studies.report.findings import Row
 from dehaze_lightning.studies.report.paper_names import paper_name, paper_title
@@ -29,7 +30,7 @@ def _choices(model: str) -> Mapping[str, str]:
     """Nothing for a model that is not a run. A damaged record costs only the name."""
     path = Path(model).expanduser()
     with suppress(DehazeError, KeyError):
-        if model not in BUILT_IN and (result := read_document(path / "result.json")):
+        if model not in BUILT_IN and (result := read_document(RunFiles(path).result)):
             chosen = {group: str(option) for group, option in result["choices"].items() if option is not None}
             return chosen | {"seed": str(result["seed"])}
     return {}

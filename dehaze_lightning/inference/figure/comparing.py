@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from dehaze_lightning.data.folders.location import Location
 from dehaze_lightning.data.folders.source import pairs_to_score
-from dehaze_lightning.data.folders.survey import Location
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.files import find_images, read_image
@@ -21,9 +21,10 @@ from dehaze_lightning.inference.figure.panels import Box, Panel, Row, find_pair,
 from dehaze_lightning.inference.outputs import StoredOutputs
 from dehaze_lightning.inference.restoring import ModelOutputs
 from dehaze_lightning.inference.trained_on import trained_on
-from dehaze_lightning.inference.weights import BUILT_IN, WEIGHTS_NAME, open_network
+from dehaze_lightning.inference.weights import BUILT_IN, open_network
 from dehaze_lightning.metrics.protocols import Protocol
 from dehaze_lightning.metrics.strips import as_pixels
+from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.terminal import say, with_progress
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _pairs(location: Location, survey: Callable[[Location], tuple[Sequence[Pair]
 
 def _is_one_set(location: Location) -> bool:
     try:
-        return bool(location.find()[0])
+        return bool(location.match().found)
     except DataError:
         return False
 
@@ -84,7 +85,7 @@ def open_method(
     """A model as `eval` opens it, or a folder of images that another tool made."""
     folder = Path(source).expanduser()
     is_folder = source not in BUILT_IN and folder.is_dir()
-    if is_folder and not (folder / WEIGHTS_NAME).exists() and not any(folder.rglob("*.ckpt")) and find_images(folder):
+    if is_folder and not RunFiles(folder).weights.exists() and not any(folder.rglob("*.ckpt")) and find_images(folder):
         return StoredOutputs(folder, pairs)
     if seen := trained_on(source, pairs):
         say(f"{source} was trained on {', '.join(seen)}: this is not a test.")
