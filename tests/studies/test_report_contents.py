@@ -111,7 +111,7 @@ def test_old_runs_pool_with_new_ones_and_another_optimiser_is_another_budget():
     study = made_up([({}, [20, 21]), ({"optimizer": "sgd"}, [19, 20])])
     old, new, *rest = study.cells
     old = replace(old, settings={key: value for key, value in old.settings.items() if key != "optimizer"})
-    new = replace(new, settings=new.settings | {"optimizer": "adamw", "metrics": "lpips", "metrics.lpips.net": "vgg"})
+    new = replace(new, settings=new.settings | {"optimizer": "adamw"})
     replace(study, cells=[old, new, *rest]).write()
     edit_result(new, steps=30)
     rows = dehaze("report", "study", "--json").json["rows"]

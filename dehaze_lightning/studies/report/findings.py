@@ -18,6 +18,8 @@ from dehaze_lightning.studies.study import Cell
 WITHIN_DB = 0.2  # By default, rows that surely differ by less than this are equivalent.
 # What reading a cut, emptied or overwritten file can raise.
 UNREADABLE = (DehazeError, OSError, ValueError, LookupError, TypeError, CsvError)
+# The cure for a file that a finished run can make from its weights and its data.
+REMAKING = "Delete it and repeat the command that trained it, which makes it again without training."
 
 Run = tuple[Cell, Progress]
 

@@ -15,7 +15,7 @@ from dehaze_lightning.images.pixels import UINT8, to_depth
 from dehaze_lightning.images.sheets import Picture
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.weights import open_network
-from dehaze_lightning.studies.report.findings import Findings, Scored, retraining
+from dehaze_lightning.studies.report.findings import REMAKING, Findings, Scored
 from dehaze_lightning.studies.report.retesting import has_weights
 from dehaze_lightning.terminal import say, with_progress
 from dehaze_lightning.training.run_folder import RunFolder
@@ -76,7 +76,7 @@ def scored_galleries(findings: Findings, data: str) -> list[Gallery]:
     galleries: dict[int, Gallery] = {}
     for caption, scored in _shown(findings, data):
         folder = RunFolder(scored.folder)
-        with findings.noting_damage(folder.samples, retraining(scored.model)):
+        with findings.noting_damage(folder.samples, REMAKING):
             for number, picture in enumerate(folder.read_samples()):
                 if number not in galleries:
                     ends = [version(picture.captions[role], picture, role) for role in ("hazy", "clear")]

@@ -9,7 +9,7 @@ import numpy as np
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.metrics.measures import measures_of
 from dehaze_lightning.storage import read_document
-from dehaze_lightning.studies.report.findings import Findings, Scored, retraining
+from dehaze_lightning.studies.report.findings import REMAKING, Findings, Scored
 from dehaze_lightning.training.run_folder import RunFolder
 
 
@@ -22,8 +22,8 @@ class ImageScores:
 
 def read_image_scores(findings: Findings, scored: Scored) -> ImageScores | None:
     """Nothing if the file is damaged, which `findings` then notes."""
-    folder, cure = RunFolder(scored.folder), retraining(scored.model)
-    with findings.noting_damage(folder.scores, cure):
+    folder = RunFolder(scored.folder)
+    with findings.noting_damage(folder.scores, REMAKING):
         with folder.scores.open(newline="", encoding="utf-8-sig") as file:
             header, *lines = csv.reader(file)
         columns = dict(zip(header, zip(*lines, strict=True), strict=True))
@@ -33,7 +33,7 @@ def read_image_scores(findings: Findings, scored: Scored) -> ImageScores | None:
             raise DataError("It does not add up to the scores in the run's result")
         scenes = columns.get("scene")
         if scenes is None:
-            with findings.noting_damage(folder.split, cure):
+            with findings.noting_damage(folder.split, REMAKING):
                 scenes = _scenes_in_split(folder, columns["image"])
         if scenes is not None:
             order = np.argsort(columns["image"], kind="stable")

@@ -197,6 +197,8 @@ def _over_seeds(findings: Findings, entry: Entry, column: str) -> np.ndarray:
             logged = read_column(file, column)
             if column == "val/psnr" and max(logged, default=0) < (progress.result.get("best_step") or 0):
                 raise DataError("It ends before the run's best step")
+            if file.exists() and b"\0" in file.read_bytes():  # The reader passes over such lines in silence.
+                raise DataError("Part of it has been overwritten with zeros")
             for step, value in logged.items():
                 if math.isfinite(value):
                     values[step].append(value)

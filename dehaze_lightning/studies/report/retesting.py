@@ -12,7 +12,7 @@ from dehaze_lightning.inference.cached_scores import open_test_set, score_model
 from dehaze_lightning.inference.weights import BUILT_IN, read_weights
 from dehaze_lightning.metrics.protocols import find_protocol
 from dehaze_lightning.storage import read_document
-from dehaze_lightning.studies.report.findings import DataSet, Findings, Row, Scored, retraining
+from dehaze_lightning.studies.report.findings import REMAKING, DataSet, Findings, Row, Scored
 from dehaze_lightning.studies.report.pooling import counting, rows_of
 from dehaze_lightning.studies.study import Study
 from dehaze_lightning.terminal import counted, say
@@ -81,7 +81,7 @@ def has_weights(findings: Findings, run: Path) -> bool:
 
 def _has_split(findings: Findings, run: Path) -> bool:
     """Without its split, nothing could show that a run was not trained on the test images."""
-    with findings.noting_damage(RunFolder(run).split, retraining(run)):
+    with findings.noting_damage(RunFolder(run).split, REMAKING):
         if "train" not in (read_document(RunFolder(run).split) or {}):
             raise DataError("It is missing or incomplete")
         return True
