@@ -86,6 +86,8 @@ class Recording:
         if isinstance(self.source, Stream) and self.source.address != "-":
             self.is_live = not container.duration and ("hls" in formats or (container.size or 0) <= 0)
             self._can_end = self.source.address.lower().split(":")[0] in _FILE_PROTOCOLS and "mpjpeg" not in formats
+        if self.video.name == "h264":  # With threads, this decoder sometimes loses the flag of a damaged frame.
+            self.video.thread_count = 1
         watch = DamageWatch(container, self.video)
         numbers = {stream.index: number for number, stream in enumerate([*self.tracks, self.video], -len(self.tracks))}
         failures: list[av.FFmpegError] = []
@@ -128,6 +130,8 @@ class Recording:
                 asked = time.monotonic()
         except av.FFmpegError as error:
             failures.append(error)
+        except IndexError:  # PyAV raises this at the end of a file in which a stream appeared after the start.
+            return
 
     def _plan(self, sample: list[av.Packet]) -> None:
         self._codecs = [track.name for track in self.tracks]

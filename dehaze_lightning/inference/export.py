@@ -56,6 +56,8 @@ def export_onnx(network: nn.Module, path: Path, *, size: Size | None = None, bat
 def _traced(network: nn.Module, size: Size | None, batch: int | None) -> bytes:
     import onnxscript.optimizer
 
+    from dehaze_lightning.inference.rewriting import suit_opencv
+
     for library in ("torch.onnx", "torch.export", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
     free = ({} if batch else {0: "batch"}) | ({} if size else {2: "height", 3: "width"})
@@ -73,6 +75,7 @@ def _traced(network: nn.Module, size: Size | None, batch: int | None) -> bytes:
     if size:  # Whatever follows from the size alone is computed now, which leaves simple runtimes less to refuse.
         limits = {"input_size_limit": _LARGEST_CONSTANT, "output_size_limit": _LARGEST_CONSTANT}
         onnxscript.optimizer.optimize_ir(program.model, **limits)  # type: ignore[arg-type]
+    suit_opencv(program.model.graph)
     model = program.model_proto
     for node in model.graph.node:  # stack traces, with this machine's paths
         del node.metadata_props[:]

@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from dehaze_lightning.distributed.processes import Interrupted, noting_signals
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.live import LiveQueue
+from dehaze_lightning.images.read_ahead import ReadAhead
 from dehaze_lightning.images.recording import Frame, Recording
 from dehaze_lightning.images.sound import Sound
 from dehaze_lightning.images.video_look import Look
@@ -23,6 +24,7 @@ from dehaze_lightning.inference.steadying import SteadyDehazer
 from dehaze_lightning.terminal import counted, progress_bar, say
 
 _MOST_EARLY_SOUND = 10_000  # packets kept while waiting for the first frame
+_MOST_PENDING = 4  # frames and packets that are yet to be written
 
 
 def dehaze_video(job: Job, dehazer: Dehazer, options: Options, method: str) -> str | None:
@@ -54,8 +56,7 @@ def _dehaze(
     dehaze: Callable[[np.ndarray], np.ndarray] = SteadyDehazer(dehazer) if options.steady else dehazer
     recording = Recording(job.source, CONTAINERS[job.result.suffix.lower()], wait=options.wait)
     items = recording.read()
-    rest: Iterator[Frame | Sound] = takewhile(lambda _: not signals, items)
-    first, early_sound = _first_frame(rest)
+    first, early_sound = _first_frame(takewhile(lambda _: not signals, items))
     if first is None:
         raise DataError(f"{job.source} has no frame that can be decoded")
     look, length = Look.of(first.picture, recording.video), recording.video.frames
@@ -67,21 +68,37 @@ def _dehaze(
         writers.append(VideoWriter(path, recording, look, image.shape[:2], mark=str(mark), **settings))
     dehazer.engine.expect(length)
     with ExitStack() as stack:
-        if recording.is_live:
-            queue = stack.enter_context(LiveQueue(items, recording.stopping))
-            stack.callback(_say_dropped, job, queue)
-            rest = queue.until(lambda: signals)
+        queue = stack.enter_context(ReadAhead(items, recording.stopping, is_live=recording.is_live))
+        stack.callback(_say_dropped, job, queue)
         advance = stack.enter_context(progress_bar(str(job.source), length or None))
-        for item in chain([first], early_sound, rest):
+        soon = stack.enter_context(_in_background())
+        for item in chain([first], early_sound, queue.until(lambda: signals)):
             if isinstance(item, Sound):
                 for writer in writers:
-                    writer.write_sound(item)
+                    soon(writer.write_sound, item)
                 continue
             hazy = look.pixels(item.picture)
             for writer, image in zip(writers, job.images(hazy, keep_grey(hazy, dehaze(hazy))), strict=True):
-                writer.write(image, item)
+                soon(writer.write, image, item)
             advance()
-    _check_whole(recording)
+    if not signals:
+        _check_whole(recording)
+
+
+@contextmanager
+def _in_background() -> Iterator[Callable[..., None]]:
+    """Gives a function that has calls made in order by another thread, so that writing overlaps with dehazing."""
+    pending: deque[Future[None]] = deque()
+
+    def soon(function: Callable[..., None], *arguments: object) -> None:
+        pending.append(pool.submit(function, *arguments))
+        if len(pending) > _MOST_PENDING:
+            pending.popleft().result()
+
+    with ThreadPoolExecutor(1) as pool:
+        yield soon
+    for each in pending:
+        each.result()
 
 
 def _first_frame(items: Iterator[Frame | Sound]) -> tuple[Frame | None, Sequence[Sound]]:
@@ -94,7 +111,7 @@ def _first_frame(items: Iterator[Frame | Sound]) -> tuple[Frame | None, Sequence
     return None, sound
 
 
-def _say_dropped(job: Job, queue: LiveQueue) -> None:
+def _say_dropped(job: Job, queue: ReadAhead) -> None:
     if queue.dropped:
         say(f"{job.source}: dropped {counted(queue.dropped, 'frame')} to keep up. --fast would drop fewer.")
 

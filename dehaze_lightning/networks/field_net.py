@@ -75,7 +75,7 @@ class FieldNet(nn.Module):
         pooled = [each.mean((2, 3)) for each in levels] + [
             F.max_pool2d(each, each.shape[2:]).flatten(1) / 4 for each in levels
         ]
-        *hints, overall = self.scene(torch.cat(pooled, dim=1)).unflatten(1, (-1, 1, 1)).split([*self.widths, 6], dim=1)
+        *hints, overall = self.scene(torch.cat(pooled, dim=1))[:, :, None, None].split([*self.widths, 6], dim=1)
         x = levels.pop() + hints.pop()
         for narrow, stage in zip(self.narrow[::-1], self.decoder[::-1], strict=True):
             x = stage(F.interpolate(narrow(x), scale_factor=2.0, mode="bilinear") + levels.pop() + hints.pop())

@@ -88,6 +88,7 @@ DAMAGED = {
     "zeroed to the end": lambda data, at: data[:at].ljust(len(data), b"\0"),
     "zeroed but ended": lambda data, at: data[:at].ljust(len(data) - 2, b"\0") + END,
     "a sector zeroed": lambda data, at: data[:at] + bytes(512) + data[at + 512 :],
+    "a sector of noise": lambda data, at: data[:at] + np.random.default_rng(at).bytes(2048) + data[at + 2048 :],
     "a sector missing": lambda data, at: data[:at] + data[at + 512 :],
 }
 

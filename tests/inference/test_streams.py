@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dehaze_lightning.images.live import LiveQueue
+from dehaze_lightning.images.read_ahead import ReadAhead
 from dehaze_lightning.images.recording import Frame
 from dehaze_lightning.images.sound import Sound
 from tests.helpers import dehaze
@@ -18,7 +18,7 @@ from tests.inference.films import beeps, frames
 def _impatient(monkeypatch):
     monkeypatch.setattr("dehaze_lightning.images.video.SILENCE_SECONDS", 2)
     monkeypatch.setattr("dehaze_lightning.images.recording._RETRY_SECONDS", 0.05)
-    monkeypatch.setattr("dehaze_lightning.images.live._MOST_WAITING", 1000)  # A busy machine must drop nothing.
+    monkeypatch.setattr("dehaze_lightning.images.read_ahead._MOST_WAITING", 1000)  # A busy machine must drop nothing.
 
 
 @pytest.mark.parametrize("dropout", ["close", "stall"])
@@ -48,14 +48,14 @@ def items(count, *, seconds_each):
 
 
 def test_frames_that_cannot_be_kept_up_with_are_dropped_and_counted_and_sound_is_not(monkeypatch):
-    monkeypatch.setattr("dehaze_lightning.images.live._MOST_WAITING", 5)
+    monkeypatch.setattr("dehaze_lightning.images.read_ahead._MOST_WAITING", 5)
     has_all_come = threading.Event()
 
     def camera():
         yield from items(100, seconds_each=Fraction(1, 1000))
         has_all_come.set()
 
-    with LiveQueue(camera(), threading.Event()) as queue:
+    with ReadAhead(camera(), threading.Event(), is_live=True) as queue:
         has_all_come.wait()
         given = list(queue.until(lambda: False))
     assert [item.time * 1000 for item in given if isinstance(item, Frame)] == [95, 96, 97, 98, 99]
@@ -63,7 +63,7 @@ def test_frames_that_cannot_be_kept_up_with_are_dropped_and_counted_and_sound_is
 
 
 def test_a_source_that_replays_faster_than_real_time_loses_nothing(monkeypatch):
-    monkeypatch.setattr("dehaze_lightning.images.live._MOST_WAITING", 5)
-    with LiveQueue(items(100, seconds_each=Fraction(60)), threading.Event()) as queue:
+    monkeypatch.setattr("dehaze_lightning.images.read_ahead._MOST_WAITING", 5)
+    with ReadAhead(items(100, seconds_each=Fraction(60)), threading.Event(), is_live=True) as queue:
         time.sleep(0.1)
         assert (len(list(queue.until(lambda: False))), queue.dropped) == (200, 0)

@@ -139,7 +139,7 @@ def test_picture_and_sound_run_on_in_step_where_the_clock_restarts(suffix, audio
 @pytest.mark.parametrize(
     ("suffix", "harm"),
     [
-        *((suffix, "cut") for suffix in ("mp4", "avi", "mkv", "flv", "ts")),
+        *((suffix, "cut") for suffix in ("mp4", "avi", "mkv", "flv", "ts", "asf")),
         *((suffix, "zeroed") for suffix in ("mp4", "avi", "mkv", "ts")),
         ("ts", "missing"),
     ],

@@ -20,7 +20,7 @@ from dehaze_lightning.images.photo import Colours, Photo
 _END = b"\xff\xd9"  # Some cameras leave this marker out, and a second one does no harm.
 _PROGRESSIVE, _TABLES, _SCAN, _TAGS = 0xC2, 0xC4, 0xDA, 0xE1
 _SECTOR = bytes(256)
-_LOST_DATA = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
+_HARMLESS = re.compile("Invalid SOS parameters|color conversion|data precision|subsampling")
 _SPARE_DATA = re.compile(r"(\d+) extraneous bytes")
 _MOST_PADDING = 16  # bytes that an encoder may leave after its data, to fill a word
 
@@ -73,7 +73,7 @@ def _is_damage(complaint: str, data: bytes) -> bool:
     Some cameras pad a file with zeros, and a failed copy also ends in them. Only the first is whole without them.
     """
     if not (spare := _SPARE_DATA.search(complaint)):
-        return bool(_LOST_DATA.search(complaint))
+        return not _HARMLESS.search(complaint)
     if int(spare[1]) <= _MOST_PADDING:
         return False
     try:

@@ -1,5 +1,6 @@
-"""Keeping up with a camera, which does not wait: frames that the dehazer is too slow for are dropped."""
+"""Reading a video ahead of the dehazer. A camera does not wait, so its frames are dropped if they pile up."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -9,20 +10,22 @@ from typing import Self
 from dehaze_lightning.images.recording import Frame
 from dehaze_lightning.images.sound import Sound
 
-_MOST_WAITING = 25  # frames
+_MOST_WAITING, _MOST_AHEAD = 25, 3  # frames of a live source, and of any other
 _MOST_SOUND = 100_000  # packets
 _LEAD = 1  # seconds by which a source may run ahead of the wall clock and still be taken as live
 _POLL_SECONDS, _CLOSING_SECONDS = 0.1, 2
 
 
-class LiveQueue:
-    """Reads `items` in a thread of its own. When it is full, its oldest frame gives way. Sound is always kept.
+class ReadAhead:
+    """Reads `items` in a thread of its own. When the queue is full, a live source's oldest frame gives way.
 
-    A source that runs ahead of the wall clock is replaying what it has stored, so it is made to wait instead.
+    Sound is always kept. Any other source is made to wait, as is one that runs ahead of the wall clock: that is
+    replaying what it has stored.
     """
 
-    def __init__(self, items: Iterator[Frame | Sound], stopping: threading.Event) -> None:
+    def __init__(self, items: Iterator[Frame | Sound], stopping: threading.Event, *, is_live: bool) -> None:
         self.dropped = 0
+        self._most, self._lead = (_MOST_WAITING, _LEAD) if is_live else (_MOST_AHEAD, -math.inf)
         self._items, self._stopping = items, stopping
         self._waiting: deque[Frame | Sound] = deque()
         self._frames = 0  # among those waiting
@@ -61,23 +64,25 @@ class LiveQueue:
             for item in self._items:
                 start = time.monotonic() - item.time if start is None else start
                 with self._changed:
-                    self._make_room(item, due=start + item.time - _LEAD)
+                    self._make_room(item, due=start + item.time - self._lead)
                     self._waiting.append(item)
                     self._frames += isinstance(item, Frame)
                     self._changed.notify_all()
         except BaseException as failure:
             self._failure = failure
         finally:
-            self._has_ended = True
+            with self._changed:
+                self._has_ended = True
+                self._changed.notify_all()
 
     def _make_room(self, item: Frame | Sound, due: float) -> None:
         def is_full() -> bool:
-            return isinstance(item, Frame) and self._frames >= _MOST_WAITING
+            return isinstance(item, Frame) and self._frames >= self._most
 
         while not self._stopping.is_set() and (
             len(self._waiting) > _MOST_SOUND or (is_full() and time.monotonic() < due)
         ):
             self._changed.wait(_POLL_SECONDS)
-        if is_full():
+        if is_full() and not self._stopping.is_set():
             del self._waiting[next(place for place, each in enumerate(self._waiting) if isinstance(each, Frame))]
             self._frames, self.dropped = self._frames - 1, self.dropped + 1
