@@ -9,7 +9,7 @@ import io
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
@@ -58,8 +58,7 @@ class _Sheet:
             start += 1  # The line of methods names the sets, and the next one the measures.
         above = table[start - 1] if start else []
         # A set's name covers the empty cells to its right. A title, in the first cell, names no set.
-        spanning: list[str] = ["", *above[1:], *[""] * (len(table[start]) - len(above))]
-        sets = list(accumulate(spanning, lambda left, cell: cell or left))
+        sets = [next(filter(None, reversed(above[1 : place + 1])), "") for place in range(len(table[start]))]
         has_sets = not any(_plain(cell) in _SET for cell in table[start])
         headings = [
             f"{name} {heading}".strip() if has_sets and _plain(heading) in measures else heading or upper
