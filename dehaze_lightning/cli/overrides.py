@@ -31,7 +31,8 @@ def _quote_override(override: str, *, multirun: bool) -> str:
     )  # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.
     if is_path and os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111 (never raises)
         return f"{key}=" + literal(value)
-    if key.lstrip("+") == "data.test_root" and not re.match(r"""\[?['"]""", value):
+    is_list = key.lstrip("+") == "data.test_root" or (key.lstrip("+") == "data.sets" and not _parses(override))
+    if is_list and not re.match(r"""\[?['"]""", value):
         paths = re.sub(r"^\[(.*)\]$", r"\1", value).split(",")  # It takes several, with or without brackets.
         return f"{key}=[{','.join(quoted(path.strip()) for path in paths if path.strip() not in ('', 'null'))}]"
     if _parses(override) and (not is_path or value == "null" or value.startswith(("'", '"', "['", '["'))):

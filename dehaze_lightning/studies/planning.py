@@ -40,7 +40,8 @@ class Grid:
         axes: dict[str, list[str]] = {}
         intervals: dict[str, tuple[str, Any]] = {}
         for override in OverridesParser.create().parse_overrides(list(arguments)):
-            key, prefixed = override.key_or_group, override.get_key_element()
+            prefixed = override.get_key_element()
+            key = key_of(prefixed)  # With its package: `data@data.sets.a` does not replace `data`.
             intervals.pop(key, None)
             if override.is_interval_sweep():
                 axes.pop(key, None)

@@ -14,6 +14,7 @@ from torchmetrics import Metric
 from dehaze_lightning.config.specs import Spec, bind, build, foreign_packages
 from dehaze_lightning.data.augmenting import Augmentation
 from dehaze_lightning.data.module import PairDataModule
+from dehaze_lightning.data.own_data import as_pair_set
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.data.stages import clear_only, with_unpaired
 from dehaze_lightning.data.test_sets import TestSet, open_test_sets
@@ -68,7 +69,8 @@ class RunPlan:
 
 
 def build_pairs(source: Spec) -> PairSet:
-    return build(source, "data")
+    with seeded(0):  # A user's Dataset may draw its files or its split at random, and data never depends on `seed`.
+        return as_pair_set(build(source, "data"))
 
 
 def plan_run(settings: Settings, build_data: DataBuilder = build_pairs) -> RunPlan:
@@ -105,7 +107,9 @@ def _plan(settings: Settings, build_data: DataBuilder) -> RunPlan:
     source = build_data(settings.data.source)
     pairs = _pairs_of_stage(source, network, settings)
     skip_faulty = bool(settings.data.source.get("skip_faulty"))
-    test_sets = open_test_sets(settings.data.test_root, source, skip_faulty=skip_faulty)
+    test_sets = open_test_sets(
+        settings.data.test_root, source, skip_faulty=skip_faulty, accept=settings.data.source.get("accept")
+    )
     check_sizes([*pairs.scored, *(pair for test_set in test_sets for pair in test_set.pairs)])
     test_sets = [] if settings.trainer.fast_dev_run else test_sets
     budget = Budget.plan(settings, len(pairs.train) + len(pairs.unpaired))

@@ -159,7 +159,14 @@ class Settings(Section):
 def with_absolute_paths(data: Mapping[str, Any]) -> dict[str, Any]:
     """`hazy` and `clear` stay relative to `root`, if there is one."""
 
+    def in_mix(source: Any) -> Any:
+        return with_absolute_paths(source) if isinstance(source, dict) else _absolute(source)
+
     def absolute(key: str, value: Any) -> Any:
+        if key == "sets" and isinstance(value, dict):
+            return {name: in_mix(each) for name, each in value.items()}
+        if key == "sets" and isinstance(value, list):
+            return [in_mix(each) for each in value]
         if key not in DATA_PATHS or value is None:
             return value
         if isinstance(value, list):

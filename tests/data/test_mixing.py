@@ -8,7 +8,7 @@ from dehaze_lightning.data.test_sets import open_test_sets
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.files import read_image
 from tests.data.test_layouts import load
-from tests.helpers import hazed, photo, save, write_pairs
+from tests.helpers import dehaze, hazed, photo, save, write_pairs
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +97,14 @@ def test_unusable_settings_are_refused(override):
 def test_a_faulty_set_is_named():
     with pytest.raises(DataError, match="the set absent"):
         mix("data.sets=[dark,absent]")
+
+
+def test_a_grid_can_sweep_the_weight_of_a_named_set():
+    sets = [
+        each
+        for name in ("dark", "bright")
+        for each in (f"+data@data.sets.{name}=folder", f"data.sets.{name}.root={name}")
+    ]
+    weights = "data.weights.dark=1", "data.weights.bright=1,3"
+    planned = dehaze("train", "-m", "model=gunet_nano", "data=mixed", "data.crop=16", *sets, *weights, "--dry-run")
+    assert "2 cells" in planned.out + planned.err

@@ -1,6 +1,7 @@
 """A user's own Dataset or LightningDataModule."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from dehaze_lightning.data.samples import TrainingCrops, albumentations
 from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.images.pixels import FLOAT32, to_depth
 from tests.data.test_layouts import load
-from tests.helpers import hazed, photo
+from tests.helpers import assert_same_run, dehaze, hazed, interrupted, photo, result, tiny, write_pairs
+from tests.training.parts import SABOTEUR
 
 
 class Pairs(Dataset):
@@ -184,3 +186,25 @@ def test_wrong_items_are_explained(shape, message):
 def test_what_is_not_data_is_refused(built):
     with pytest.raises(ConfigError, match=r"cannot be used as data|no train_dataloader"):
         as_pair_set(built)
+
+
+class Shuffled(RandomPairs):
+    def __init__(self):
+        super().__init__()
+        self.order = torch.randperm(20).tolist()
+
+    def __getitem__(self, index):
+        return super().__getitem__(self.order[index])
+
+
+def test_a_mix_with_random_items_resumes_exactly_from_any_folder(monkeypatch):
+    own = "data.sets.own={_target_:" + f"{__name__}.Shuffled" + "}"
+    mix = "data=mixed", f"data.sets={{files:{write_pairs('files', 4, first=20)}}}", own, "data.weights={files:1,own:2}"
+    command = [each for each in tiny("", SABOTEUR, *mix) if each != "data.root="]
+    dehaze(*command, "run_dir=whole")
+    interrupted(command, 2)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    dehaze("train", "resume=../run")
+    assert_same_run("../run", "../whole")
+    assert list(result("../run")["test_sets"]) == ["files", "own"]
