@@ -83,7 +83,7 @@ def test_ones_own_network_loss_optimiser_and_loader():
     fitter.fit(module, loader, loader)
     assert fitter.optimizers[0].param_groups[0]["lr"] == pytest.approx(0.001)
     output = module.eval()(images * 0.5 + 0.4).detach().clamp(0, 1)
-    assert fitter.callback_metrics["val/psnr"] == pytest.approx(dl.score(output, images)["psnr"].mean(), abs=1e-3)
+    assert float(fitter.callback_metrics["val/psnr"]) == pytest.approx(float(dl.score(output, images)["psnr"].mean()))
 
     fitter.save_checkpoint("own.ckpt")
     with pytest.raises(dl.DehazeError, match="network="):

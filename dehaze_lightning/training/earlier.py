@@ -46,25 +46,26 @@ def earlier_attempt(plan: RunPlan) -> dict[str, Any]:
     if earlier["status"] == "finished" and not can_be_scored(plan):
         say(f"{folder.weights} and {folder.best.name} are both lost, so the run is brought to its end again.")
         earlier["status"] = "interrupted"
-    return _unless_stale(plan, earlier)
+    return earlier if earlier["status"] == "finished" else _unless_stale(plan, earlier)
+
+
+def changes_to(plan: RunPlan, earlier: dict[str, Any]) -> list[str]:
+    """The parts of the run that compute something else now."""
+    return changes_since(earlier, plan.folder, plan.settings, pairs=plan.pairs)
 
 
 def _unless_stale(plan: RunPlan, earlier: dict[str, Any]) -> dict[str, Any]:
-    if not (changes := changes_since(earlier, plan.folder, plan.settings, pairs=plan.pairs)):
-        return earlier
-    stale = f"This run is stale: {describe_changes(changes)}."
-    if earlier["status"] == "finished":
-        say(f"{stale} rerun=true trains it afresh.")
+    if not (changes := changes_to(plan, earlier)):
         return earlier
     if earlier.get("steps") == 0 and plan.first_stage is None:  # It has learned nothing that could be lost.
         plan.folder.archive()
         return {}
     if not (plan.settings.resume_stale or earlier.get("mixed_code")):
         raise RunError(
-            f"{stale} Its remaining steps would not match its first. Undo the change, or add rerun=true to start "
-            "afresh, or resume_stale=true to continue all the same."
+            f"{describe_changes(changes)} Its remaining steps would not match its first. Undo the change, or add "
+            "rerun=true to start afresh, or resume_stale=true to continue all the same."
         )
-    say(f"{stale} It is continued, and stays stale.")
+    say(f"{describe_changes(changes)} It is continued, and stays stale.")
     return earlier | {"mixed_code": True}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from dehaze_lightning.distributed.process_group import ALONE, ProcessGroup
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training import record
-from dehaze_lightning.training.earlier import earlier_attempt
+from dehaze_lightning.training.earlier import changes_to, earlier_attempt
 from dehaze_lightning.training.fitting import fit
 from dehaze_lightning.training.initial_weights import start_from
 from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo
@@ -13,6 +13,7 @@ from dehaze_lightning.training.plan import RunPlan
 from dehaze_lightning.training.recovery import SavedProgress, saved_progress
 from dehaze_lightning.training.runtime import Runtime, check_devices, choose_runtime
 from dehaze_lightning.training.scoring import complete_scores, conclude
+from dehaze_lightning.training.staleness.verdict import describe_changes
 
 
 def execute(plan: RunPlan, group: ProcessGroup = ALONE) -> dict[str, Any]:
@@ -25,7 +26,9 @@ def execute(plan: RunPlan, group: ProcessGroup = ALONE) -> dict[str, Any]:
         if earlier.get("status") == "finished":
             say(f"{plan.folder.path} has already finished.")
             group.share(None)
-            return complete_scores(plan, earlier)
+            if changes := changes_to(plan, earlier):
+                say(f"{describe_changes(changes)} rerun=true trains it afresh.")
+            return complete_scores(plan, earlier, network_changed="network" in changes)
 
         runtime = choose_runtime(settings, plan.network, earlier.get("runtime"), steps=plan.budget.steps)
         saved = saved_progress(plan)

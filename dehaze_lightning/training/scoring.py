@@ -10,7 +10,7 @@ from typing import Any
 from dehaze_lightning.config.specs import foreign_packages, targets
 from dehaze_lightning.data.pairs import FIT_CHECK, Pair
 from dehaze_lightning.data.test_sets import TestSet
-from dehaze_lightning.errors import DehazeError
+from dehaze_lightning.errors import DehazeError, RunError
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.evaluation import evaluate, restorer
@@ -24,7 +24,7 @@ from dehaze_lightning.inference.weights import (
     read_weights,
     save_weights,
 )
-from dehaze_lightning.metrics.measures import measures_of
+from dehaze_lightning.metrics.measures import MEASURES, measures_of
 from dehaze_lightning.metrics.protocols import find_protocol
 from dehaze_lightning.networks.sample_output import sample_output
 from dehaze_lightning.source_code import definitions_digest
@@ -37,6 +37,8 @@ from dehaze_lightning.training.plan import RunPlan
 from dehaze_lightning.training.recovery import holds_weights
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.summary import final_scores
+
+_UNSAFE = re.compile(r"[^\w.-]")  # In the name of a folder.
 
 
 def conclude(plan: RunPlan, device: str, loggers: GuardedLoggers) -> dict[str, Any]:
@@ -53,10 +55,10 @@ def conclude(plan: RunPlan, device: str, loggers: GuardedLoggers) -> dict[str, A
 def needs_scoring(plan: RunPlan, result: Mapping[str, Any]) -> bool:
     """Whether a finished run lacks a file, or a test set or a metric that has been asked for since."""
     has_own = _is_current(plan, final_scores(result), plan.folder.path)
-    return not has_own or bool(_missing_sets(plan, result)) or not plan.folder.weights.exists()
+    return not has_own or bool(_missing_sets(plan, result)) or not holds_weights(plan.folder.weights)
 
 
-def complete_scores(plan: RunPlan, result: dict[str, Any]) -> dict[str, Any]:
+def complete_scores(plan: RunPlan, result: dict[str, Any], *, network_changed: bool) -> dict[str, Any]:
     """Give a finished run what it lacks, without training it again."""
     folder = plan.folder
     if not holds_weights(folder.weights):
@@ -67,6 +69,8 @@ def complete_scores(plan: RunPlan, result: dict[str, Any]) -> dict[str, Any]:
         folder.write_split(plan.pairs)
     if not needs_scoring(plan, result):
         return result
+    if network_changed:
+        raise RunError(f"{folder.path} needs scoring, but its network has changed. Undo that, or add rerun=true.")
     trust = foreign_packages(plan.settings.network_spec())  # The user's own command names them.
     network = build_network(*read_weights(folder.weights), str(folder.weights), trust=trust)
     dehazer = Dehazer(network, device=pick_device(plan.settings.trainer.accelerator).type)
@@ -115,7 +119,8 @@ def _score(
     scores: dict[str, Any] = {}
     if not result or not _is_current(plan, final_scores(result), plan.folder.path):
         part = FIT_CHECK if plan.pairs.split == FIT_CHECK else "test"
-        scores = {"test": None, part: score(plan.pairs.scored, plan.folder.path, part)}
+        summary = score(plan.pairs.scored, plan.folder.path, part)
+        scores = {"test": None, part: _with_first_scores(summary, result.get(part))}
     sets = dict(result.get("test_sets", {}))
     for test_set in _missing_sets(plan, result):
         fingerprint, name = test_set.fingerprint(), test_set.name
@@ -133,7 +138,12 @@ def _score(
     return scores | ({"test_sets": sets} if sets else {})
 
 
-_UNSAFE = re.compile(r"[^\w.-]")
+def _with_first_scores(summary: dict[str, Any], first: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Scoring again, perhaps on another machine, must not move a figure that may have been quoted."""
+    if first is None or first["protocol"] != summary["protocol"]:
+        return summary
+    dehazed, hazy = ({name: each[name] for name in MEASURES if name in each} for each in (first, first["hazy_input"]))
+    return summary | dehazed | {"hazy_input": summary["hazy_input"] | hazy}
 
 
 def _missing_sets(plan: RunPlan, result: Mapping[str, Any]) -> list[TestSet]:

@@ -64,7 +64,7 @@ def computed_the_same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bo
 
 
 def describe_changes(changes: Sequence[str]) -> str:
-    return f"its {' and its '.join(changes)} {'has' if len(changes) == 1 else 'have'} changed"
+    return f"This run is stale: its {' and its '.join(changes)} {'has' if len(changes) == 1 else 'have'} changed."
 
 
 def _own_modules(result: Mapping[str, Any]) -> dict[str, str]:
