@@ -39,7 +39,7 @@ def source_files(names: Iterable[str]) -> list[Path]:
 def module_digest(name: str) -> str | None:
     """A hash of a whole module, as the first release recorded it."""
     module = _find(name)
-    return module and digest(ascii(_meaning(module.tree, docstrings=True)).encode())
+    return digest(ascii(_meaning(module.tree, docstrings=True)).encode()) if module else None
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ def _is_under(key: str, section: str) -> bool:
 
 def _at(config: Mapping[str, Any], key: str) -> Any:
     """The value of a dotted key, or an ellipsis if there is none."""
-    return reduce(
-        lambda node, name: node.get(name, ...) if isinstance(node, dict) else ..., filter(None, key.split(".")), config
-    )
+    node: Any = config
+    for name in filter(None, key.split(".")):
+        node = node.get(name, ...) if isinstance(node, dict) else ...
+    return node

@@ -77,7 +77,8 @@ def resolve(config: DictConfig) -> dict[str, Any]:
         if missing := sorted(OmegaConf.missing_keys(config)):
             raise ConfigError(f"Give a value for {', '.join(missing)}.")
         links = dict(_links(OmegaConf.to_container(config)))
-        return dict(OmegaConf.to_container(config, resolve=True)) | {"links": links}  # type: ignore[arg-type]
+        resolved: Any = OmegaConf.to_container(config, resolve=True)
+        return {**resolved, "links": links}
     finally:
         running.cfg = before
 

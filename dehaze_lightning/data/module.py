@@ -102,7 +102,8 @@ class PairDataModule(LightningDataModule):
             raise ConfigError(f"augment must give every image one size, but it gave {sorted(sizes)}.")
 
     def train_dataloader(self) -> Epochs:
-        (rank, ranks), batch_size, trainer = self._rank(), self.settings.batch_size, self.trainer
+        (rank, ranks), batch_size = self._rank(), self.settings.batch_size
+        trainer: Any = self.trainer
         if batch_size % ranks:
             raise ConfigError(f"batch_size={batch_size} is the total, and does not divide among {ranks} devices.")
 

@@ -38,7 +38,7 @@ class Cell:
 
     @classmethod
     def describe(cls, cell_id: str, folder: Path, settings: Settings, identity: Mapping[str, Any]) -> Self:
-        configuration = {group: settings.choices[group] for group in _GROUPS}
+        configuration: dict[str, Any] = {group: settings.choices[group] for group in _GROUPS}
         configuration |= {key: value for key, value in identity.items() if key not in ("seed", *_DATA_IDENTITY)}
         configuration |= {group: settings.choices[group] for group in USUAL_CHOICES if _counts(group, identity)}
         configuration = _with_usual_choices(configuration)

@@ -8,6 +8,7 @@ from dehaze_lightning.storage import remove_partial_files, write_bytes
 from dehaze_lightning.terminal import listing, say
 from dehaze_lightning.training.identity import differences
 from dehaze_lightning.training.plan import RunPlan
+from dehaze_lightning.training.record import FROM_FIRST_ATTEMPT
 from dehaze_lightning.training.recovery import can_be_scored, rebuilt_result
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.staleness.verdict import changes_since, describe_changes
@@ -82,8 +83,7 @@ def _extend(plan: RunPlan) -> dict[str, Any]:
         raise RunError(f"{source.last} is missing, so the run cannot be continued. init_from starts from its weights.")
     if plan.budget.steps <= shorter["steps"]:
         raise RunError(f"{source.path} has already taken {shorter['steps']:,} steps. It can only be made longer.")
-    kept = ("runtime", "started", "behaviour", "source_hash", "code", "initial_weights", "mixed_code")
-    longer = {key: shorter[key] for key in kept if key in shorter}
+    longer = {key: shorter[key] for key in ("runtime", *FROM_FIRST_ATTEMPT) if key in shorter and key != "wandb_id"}
     longer |= {"status": "interrupted", "id": plan.id, "identity": plan.identity, "steps": shorter["steps"]}
     longer = _unless_stale(plan, longer)
 

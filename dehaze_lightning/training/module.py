@@ -11,6 +11,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from dehaze_lightning.data.samples import Batch, as_batch
 from dehaze_lightning.errors import ConfigError, Diverged
@@ -94,7 +95,7 @@ class DehazeModule(LightningModule):
         if chosen in MEMORY_FORMATS:
             self.memory_format = chosen
             for network in filter(lambda each: each is not None, (self.network, self.average, self.teacher)):
-                network.to(memory_format=MEMORY_FORMATS[chosen])  # type: ignore[union-attr, call-overload]
+                network.to(memory_format=MEMORY_FORMATS[chosen])  # type: ignore[union-attr]
 
     def forward(self, hazy: Tensor) -> Tensor:
         """Training uses the live weights. In eval mode it uses their average, if one is kept, and takes any size."""
@@ -116,7 +117,7 @@ class DehazeModule(LightningModule):
         factors = self.objective.rate_factors()
         parts = [(self.network, 1.0), *((part, factors[name]) for name, part in self.objective.learned().items())]
         optimizer = optimisation.make_optimizer(choices.optimizer, parts, choices.recipe, may_fuse=may_fuse)
-        scheduling = choices.scheduler and choices.scheduler.make(optimizer, self.schedule, self._epoch_steps)
+        scheduling = choices.scheduler.make(optimizer, self.schedule, self._epoch_steps) if choices.scheduler else None
         self.fresh_start = optimisation.FreshStart(optimizer, scheduling)
         self.state.fit_optimizer(optimizer)
         return {"optimizer": optimizer, "lr_scheduler": scheduling} if scheduling else optimizer
@@ -221,7 +222,7 @@ class DehazeModule(LightningModule):
         values = score_columns("val", dehazed, hazy)
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             for config in self.trainer.lr_scheduler_configs:
-                if config.reduce_on_plateau:
+                if isinstance(config.scheduler, ReduceLROnPlateau) and config.monitor:
                     optimisation.step_on_plateau(config.scheduler, config.monitor, values)
             # A validation's row also has the steps since the last row, unless Lightning has just logged them.
             values |= ({} if self.trainer.should_stop else self._training_values()) | self._position(self.global_step)

@@ -14,7 +14,7 @@ from dehaze_lightning.errors import DehazeError, Diverged, Pruned
 from dehaze_lightning.hardware import describe_hardware
 from dehaze_lightning.inference.weights import read_checkpoint
 from dehaze_lightning.networks.cost import count_parameters
-from dehaze_lightning.storage import weights_digest, write_text
+from dehaze_lightning.storage import write_text
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.identity import versions
 from dehaze_lightning.training.loggers.guarded import GuardedLoggers
@@ -25,7 +25,7 @@ from dehaze_lightning.training.staleness.repositories import describe_code
 from dehaze_lightning.training.summary import describe_start
 
 # A resumed run keeps these from its first attempt.
-_FROM_FIRST_ATTEMPT = ("wandb_id", "started", "behaviour", "source_hash", "code", "initial_weights", "mixed_code")
+FROM_FIRST_ATTEMPT = ("wandb_id", "started", "behaviour", "source_hash", "code", "mixed_code")
 
 
 def begin(plan: RunPlan, runtime: Runtime, earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,13 +50,11 @@ def begin(plan: RunPlan, runtime: Runtime, earlier: Mapping[str, Any]) -> dict[s
         "started": _now(),
         "identity": plan.identity,
     }
-    result |= {key: earlier[key] for key in _FROM_FIRST_ATTEMPT if key in earlier}
+    result |= {key: earlier[key] for key in FROM_FIRST_ATTEMPT if key in earlier}
     diff = ""
     if not earlier:
         result["code"], diff = describe_code(list(targets(settings.model_dump(mode="json"))))
         result["behaviour"] = measure_behaviour(settings, pairs, lengths=(plan.budget.steps, plan.budget.epoch_steps))
-        parameters = plan.network.named_parameters()
-        result["initial_weights"] = {name: weights_digest({name: each.detach()})[:8] for name, each in parameters}
     folder.write_result(result)  # It goes first, because it marks the folder as a run.
     folder.write_config(settings)
     folder.write_split(pairs)
@@ -68,7 +66,7 @@ def begin(plan: RunPlan, runtime: Runtime, earlier: Mapping[str, Any]) -> dict[s
 
 def kept_in_checkpoints(result: Mapping[str, Any]) -> dict[str, Any]:
     """What could not be worked out again if `result.json` were lost."""
-    return {key: result[key] for key in ("id", "runtime", *_FROM_FIRST_ATTEMPT) if key in result}
+    return {key: result[key] for key in ("id", "runtime", *FROM_FIRST_ATTEMPT) if key in result}
 
 
 def start_logging(plan: RunPlan, result: dict[str, Any], loggers: GuardedLoggers) -> None:

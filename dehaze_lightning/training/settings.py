@@ -36,7 +36,7 @@ class CheckpointSettings(Section):
 class StudySettings(Section):
     models: dict[str, str] = Field(default_factory=dict)
     resolve_db: PositiveFloat | None = None
-    max_seeds: int = Field(10, ge=2)
+    max_seeds: int = Field(default=10, ge=2)
     # The rest is what a grid tells its cells.
     name: str | None = None
     swept: list[str] = Field(default_factory=list)
@@ -50,7 +50,7 @@ class StudySettings(Section):
 
 class SearchSettings(Section):
     trials: PositiveInt | None = None
-    seed: NonNegativeInt = Field(0, lt=2**31)
+    seed: NonNegativeInt = Field(default=0, lt=2**31)
     prune: bool = True
     at_once: PositiveInt | None = None
 

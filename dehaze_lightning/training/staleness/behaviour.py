@@ -111,7 +111,7 @@ def _parts(settings: Settings, pairs: PairSet | None, lengths: Sequence[int]) ->
         "augmentation": _Part(
             [settings.augment, cutting], partial(probes.probe_augmentation, settings.augment, cutting)
         ),
-        "data source": _Part(source, pairs and partial(probes.probe_data, pairs, cutting)),
+        "data source": _Part(source, partial(probes.probe_data, pairs, cutting) if pairs else None),
         "scoring": _Part(settings.protocol, partial(probes.probe_scores, settings.protocol)),
         # A callback cannot be tried out, because it may write files or expect the real network.
         **{f"callback {name}": _Part(spec, None) for name, spec in affecting_result(settings.callbacks).items()},

@@ -63,7 +63,8 @@ def _passes(network: nn.Module, dtype: torch.dtype, tolerance: float) -> Iterato
     modes.advance(0.1, freeze_batch_norm=False)
     outputs = _tensors(_outputs(network, hazy, clear))
     yield "early in training", sketch(chain(outputs, network.buffers())), tolerance
-    if (total := sum((each * noise(each.numel()).view(each.shape)).mean() for each in outputs)).requires_grad:
+    total = torch.stack([(each * noise(each.numel()).view(each.shape)).mean() for each in outputs]).sum()
+    if total.requires_grad:
         total.backward()
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in network.parameters()]
         # Each layer is brought to a like size, so that an edit to a weak branch is seen too.
@@ -136,7 +137,7 @@ def probe_optimisation(
         off: dict[str, Any] = dict.fromkeys(
             ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
         )
-        plugins = [LightningEnvironment()]
+        plugins: list[Any] = [LightningEnvironment()]
         trainer = Trainer(accelerator="cpu", devices=1, max_steps=_TRIAL_STEPS, plugins=plugins, **off, **clipping)
         trainer.fit(module, _Batches(batches))
         for name, trained in (("update", network), ("average", module.average or network)):
