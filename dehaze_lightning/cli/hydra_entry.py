@@ -13,18 +13,19 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from dehaze_lightning.cli.overrides import quote_arguments
-from dehaze_lightning.config.composing import CONFIG_FOLDER, explained_config_errors, prepare_hydra, resolve
+from dehaze_lightning.config.composing import CONFIG_FOLDER, explained_config_errors, register_experiments, resolve
+from dehaze_lightning.config.yaml_files import files_read_as_saved
 from dehaze_lightning.errors import ConfigError, exit_on_user_errors
 from dehaze_lightning.terminal import counted, say
 
 
 def run_hydra(arguments: Sequence[str]) -> None:
-    prepare_hydra()
+    register_experiments()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra pass exceptions on instead of printing them
     arguments = ["dry_run=true" if argument == "--dry-run" else argument for argument in arguments]
     typed, sys.argv = sys.argv, [sys.argv[0], *quote_arguments(arguments)]
     try:
-        with explained_config_errors():
+        with files_read_as_saved(), explained_config_errors():
             hydra.main(config_path=str(CONFIG_FOLDER), config_name="config", version_base="1.3")(_job)()
     finally:
         sys.argv = typed

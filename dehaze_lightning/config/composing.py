@@ -18,7 +18,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dehaze_lightning.config.yaml_files import read_files_as_saved
+from dehaze_lightning.config.yaml_files import files_read_as_saved
 from dehaze_lightning.errors import ConfigError, unknown_setting
 
 
@@ -31,11 +31,11 @@ def _shipped(name: str) -> Path:
 CONFIG_FOLDER = _shipped("conf")
 
 
-def prepare_hydra() -> None:
+def register_experiments() -> None:
     """`experiments/` is registered as the `experiment` group; Hydra would only find a folder of exactly that name."""
-    read_files_as_saved()
     for file in _shipped("experiments").glob("*.yaml"):
-        ConfigStore.instance().store(file.stem, OmegaConf.load(file), group="experiment", package="_global_")
+        if file.name not in ConfigStore.instance().repo.get("experiment", ()):
+            ConfigStore.instance().store(file.stem, OmegaConf.load(file), group="experiment", package="_global_")
 
 
 def options(group: str) -> list[str]:
@@ -48,10 +48,11 @@ def compose_config(overrides: Sequence[str], values: Mapping[str, Any] | None = 
 
     Hydra's `compose` needs its one global instance, which a caller that is itself a Hydra application already holds.
     """
-    prepare_hydra()
+    if any("experiment=" in override for override in overrides):
+        register_experiments()
     setup_globals()
-    loader = ConfigLoaderImpl(create_config_search_path(str(CONFIG_FOLDER)))
-    with explained_config_errors():
+    with files_read_as_saved(), explained_config_errors():
+        loader = ConfigLoaderImpl(create_config_search_path(str(CONFIG_FOLDER)))
         config = loader.load_configuration("config", list(overrides), RunMode.RUN, from_shell=False)
         for key, value in (values or {}).items():
             OmegaConf.update(config, key, _not_interpolated(value), merge=False, force_add=True)

@@ -82,7 +82,7 @@ def check_sizes(pairs: Sequence[Pair]) -> None:
         if height * width > _WHOLE_MEGAPIXELS * 10**6:
             raise DataError(
                 f"{pair.name}: {width}x{height} is over the limit of {_WHOLE_MEGAPIXELS} megapixels for scoring a "
-                "whole image. Use data.tiles in training, or leave out --whole in eval."
+                "whole image. Use data.val_crop or data.tiles in training, or leave out --whole in eval."
             )
 
 

@@ -57,7 +57,7 @@ def time_inference(network: nn.Module, device: torch.device, side: int = 256) ->
     clock, threads = time.thread_time if device.type == "cpu" else time.perf_counter, torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        while len(times) < 3 or sum(times[1:]) < 0.5:
+        while len(times) < 3 or (len(times) < 200 and sum(times[1:]) < 0.5):
             started = clock()
             network(image)[0, 0, 0, 0].item()  # waits for the device
             times.append(clock() - started)

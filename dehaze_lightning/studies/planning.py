@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any, Self
@@ -12,7 +14,7 @@ from typing import Any, Self
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from dehaze_lightning.config.composing import explained_config_errors, resolve
 from dehaze_lightning.config.specs import Spec, flatten
@@ -89,6 +91,7 @@ class Planner:
     def __init__(self, master: DictConfig, loader: ConfigLoader, swept: Sequence[str]) -> None:
         self.master, self.loader, self.swept = master, loader, list(swept)
         self._data_sets: dict[str, PairSet | DehazeError] = {}
+        self._composed: dict[tuple[str, ...], dict[str, Any]] = {}
 
     def plan(self, cells: Sequence[Sequence[str]], *, quiet: bool = False) -> list[PlannedCell]:
         """The distinct runs among these cells. If any cell cannot run, all the faults are raised together."""
@@ -111,7 +114,7 @@ class Planner:
 
     def plan_cell(self, overrides: Sequence[str]) -> PlannedCell:
         with explained_config_errors():
-            config = resolve(self.loader.load_sweep_config(self.master, list(overrides)))
+            config = self._compose(overrides)
         config["study"]["swept"] = self.swept
         settings = Settings.parse(config)
         if settings.resume or settings.repeat:
@@ -121,6 +124,18 @@ class Planner:
         lengths = run.budget.steps, run.budget.val_every
         entry = PlannedCell(cell, list(overrides), config, run.settings, run.pairs, *lengths, run.validates, False)
         return replace(entry, needs_scoring=_check_folder(run))
+
+    def _compose(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """Composing is most of a cell's check, so cells that differ only in their seed share it."""
+        seeds = [line for line in overrides if re.fullmatch(r"seed=\d+", line)]
+        others = tuple(line for line in overrides if line not in seeds)
+        if others not in self._composed or not seeds:
+            config = self.loader.load_sweep_config(self.master, list(overrides))
+            task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+            if not seeds or re.search(r"\$\{[^}]*(seed|override)", str(task)):  # Another value follows the seed.
+                return resolve(config)
+            self._composed[others] = resolve(config)
+        return deepcopy(self._composed[others]) | {"seed": int(seeds[-1].removeprefix("seed="))}
 
     def _open_data(self, spec: Spec) -> PairSet:
         if (key := json.dumps(spec, sort_keys=True)) not in self._data_sets:

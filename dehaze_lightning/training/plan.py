@@ -110,7 +110,7 @@ def _plan(settings: Settings, build_data: DataBuilder) -> RunPlan:
     test_sets = open_test_sets(
         settings.data.test_root, source, skip_faulty=skip_faulty, accept=settings.data.source.get("accept")
     )
-    check_sizes([*pairs.scored, *(pair for test_set in test_sets for pair in test_set.pairs)])
+    check_sizes(pairs.val if settings.data.val_crop is None else ())
     test_sets = [] if settings.trainer.fast_dev_run else test_sets
     budget = Budget.plan(settings, len(pairs.train) + len(pairs.unpaired))
     if not any(parameter.requires_grad for parameter in network.parameters()):

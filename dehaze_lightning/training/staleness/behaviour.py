@@ -8,7 +8,7 @@ import json
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -137,7 +137,7 @@ def _readings(name: str, part: _Part) -> dict[str, Any]:
     readings = {}
     assert part.probe is not None
     try:
-        with seeded(0), torch.enable_grad(), warnings.catch_warnings(action="ignore"):
+        with seeded(0), _alone(), torch.enable_grad(), warnings.catch_warnings(action="ignore"):
             for label, values, tolerance in part.probe():
                 rounded = [float(f"{value:.9g}") if math.isfinite(value) else 1e30 for value in values]
                 readings[label] = {"sketch": rounded, "tolerance": tolerance}
@@ -147,6 +147,19 @@ def _readings(name: str, part: _Part) -> dict[str, Any]:
         if entry is not None:
             write_text(entry, json.dumps(readings))
     return readings
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Only the leading rank probes, so a layer that talks to the other ranks must find that there are none."""
+    group = torch.distributed.GroupMember.WORLD if torch.distributed.is_available() else None
+    if group is not None:
+        torch.distributed.GroupMember.WORLD = None
+    try:
+        yield
+    finally:
+        if group is not None:
+            torch.distributed.GroupMember.WORLD = group
 
 
 @cache
