@@ -1,5 +1,7 @@
 """What people read while a command works. It goes to stderr, so that stdout holds only results."""
 
+import io
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,6 +13,13 @@ T = TypeVar("T")
 
 # Markup is off because messages hold file names, which may contain brackets.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def escape_what_cannot_be_printed() -> None:
+    """Output that is redirected on Windows is in a code page such as cp1252, which lacks most of Unicode."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def say(message: str) -> None:

@@ -27,6 +27,20 @@ def work(_):
         time.sleep(0.5)
         pathlib.Path("saved").touch()
 """
+# On Windows, os.kill ends a process at once, whatever the signal, and workers are spawned.
+LIKE_WINDOWS = """
+import multiprocessing, os, pathlib, signal
+from dehaze_lightning.distributed.processes import run_processes
+os.kill = lambda pid, number, kill=os.kill: kill(pid, getattr(signal, "SIGKILL", number))
+multiprocessing.get_all_start_methods = lambda: ["spawn"]
+run_processes("worker:work", None, [{}], should_stop=pathlib.Path("started").exists)
+"""
+
+
+def test_a_worker_that_is_stopped_saves_without_being_sent_a_signal():
+    Path("worker.py").write_text(WORKER)
+    assert subprocess.run([sys.executable, "-c", LIKE_WINDOWS], timeout=120).returncode == 128 + signal.SIGTERM
+    assert Path("saved").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals a process group")

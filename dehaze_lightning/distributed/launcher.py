@@ -1,21 +1,17 @@
-"""Starting a run in processes of its own, one for each device."""
+"""Starting a run's workers on this node, one process for each device."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dehaze_lightning.distributed.placement import Placement, node_number, shared_meeting_place
 from dehaze_lightning.distributed.processes import Failure, run_processes
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.hardware import usable_cores
+from dehaze_lightning.training.runtime import check_devices
 from dehaze_lightning.training.trainer_settings import TrainerSettings
-
-
-def node_number(config: Mapping[str, Any]) -> int:
-    return int(os.environ.get("SLURM_NODEID", 0)) if config["trainer"]["num_nodes"] > 1 else 0
 
 
 def launch(
@@ -23,37 +19,20 @@ def launch(
 ) -> Failure | float | None:
     """Run a checked config on this node, as number `slot` of `slots` runs that share its GPUs and cores."""
     trainer = TrainerSettings.model_validate(config["trainer"])
-    devices, nodes, node = trainer.device_count(), trainer.num_nodes, node_number(config)
-    shared = {"NODE_RANK": str(node), "WORLD_SIZE": str(devices * nodes)}
-    if devices * slots > 1 or "SLURM_CPUS_PER_TASK" in os.environ:
-        shared["DEHAZE_THREADS"] = str(max(1, usable_cores() // (devices * slots)))
-    if slots > 1:
-        shared["DEHAZE_SLOT"] = str(slot)
-    if nodes == 1 and sys.platform != "win32":
-        loopback = "lo0" if sys.platform == "darwin" else "lo"
-        shared |= {name: os.environ.get(name, loopback) for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")}
+    check_devices(trainer)
+    nodes, placement = trainer.num_nodes, Placement(trainer, node_number(config), slot, slots)
+    if nodes > 1 and {os.environ.get("SLURM_NTASKS"), os.environ.get("SLURM_NNODES")} != {str(nodes)}:
+        raise ConfigError(
+            f"trainer.num_nodes={nodes} needs a SLURM job of {nodes} nodes with one task on each, or torchrun."
+        )
     with tempfile.TemporaryDirectory() as scratch:
-        meeting = Path(scratch, "rendezvous") if nodes == 1 else _cluster_meeting_place(config)
-        environments = [
-            shared | {"DEHAZE_RENDEZVOUS": str(meeting), "LOCAL_RANK": str(local), "RANK": str(node * devices + local)}
-            for local in range(devices)
-        ]
+        meeting = Path(scratch, "rendezvous") if nodes == 1 else shared_meeting_place(config)
+        environments = [placement.environment(local_rank, meeting) for local_rank in range(trainer.device_count())]
         try:
             return run_processes(
-                "dehaze_lightning.training.job:run_rank", dict(config), environments, should_stop=should_stop
+                "dehaze_lightning.training.job:run_worker", dict(config), environments, should_stop=should_stop
             )
         finally:
             with suppress(OSError):
-                if node == 0:
+                if placement.node == 0:
                     meeting.unlink()
-
-
-def _cluster_meeting_place(config: Mapping[str, Any]) -> Path:
-    """Nodes find each other through a file, on the file system that they must share for the run folder anyway."""
-    nodes = config["trainer"]["num_nodes"]
-    if os.environ.get("SLURM_NTASKS") != str(nodes) or os.environ.get("SLURM_NNODES") != str(nodes):
-        raise ConfigError(f"trainer.num_nodes={nodes} needs a SLURM job of {nodes} nodes with one task on each.")
-    attempt = (os.environ.get(name, "0") for name in ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"))
-    folder = Path(config["runs_dir"]).expanduser().absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / f".rendezvous-{'-'.join(attempt)}"

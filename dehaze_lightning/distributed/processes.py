@@ -1,6 +1,6 @@
-"""Running a function in fresh processes that stop with this one, and hearing how it went.
+"""Running a function in worker processes that stop with this one, and hearing how it went.
 
-A grid's cells and a run's ranks are such processes, so that a crash or a lack of memory ends only its own run.
+Every cell of a grid and every device of a run gets a worker, so that a crash or a lack of memory ends only that run.
 """
 
 import multiprocessing
@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -18,25 +18,43 @@ from pkgutil import resolve_name
 from typing import Any
 
 from dehaze_lightning.errors import explain
+from dehaze_lightning.terminal import escape_what_cannot_be_printed
 
 _POLL_SECONDS = 0.25
-_GRACE_SECONDS = 60  # for a run to save, when its caller is on the way out
+_GRACE_SECONDS = 60  # A run has this long to save when its caller is on the way out.
 
 
 class Interrupted(SystemExit):
-    """A signal ended the work. Not an `Exception`, so that it ends a whole grid."""
+    """A signal ended the work. It is not an `Exception`, so that it ends a whole grid."""
 
 
 @dataclass(frozen=True)
 class Failure:
     message: str
     traceback: str = ""
-    is_explained: bool = True  # or the traceback is needed to understand it
+    is_explained: bool = True  # Otherwise the traceback is needed to understand it.
 
 
 @dataclass(frozen=True)
 class _Returned:
     value: Any
+
+
+@dataclass(frozen=True)
+class _Worker:
+    process: BaseProcess
+    stop_requests: Connection
+
+    def ask_to_stop(self) -> None:
+        """The request goes through a pipe, because on Windows a signal would end the worker before it could save."""
+        with suppress(OSError):
+            self.stop_requests.send(None)
+
+    def kill(self) -> None:
+        """`process.kill` would do nothing if a signal has ended the fork server."""
+        with suppress(OSError):
+            if self.process.pid is not None:
+                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 @contextmanager
@@ -55,7 +73,7 @@ def noting_signals() -> Iterator[list[int]]:
         yield received
     finally:
         if received and previous and multiprocessing.parent_process() is not None:
-            # It is on its way out, and its parent's SIGTERM may be yet to come if the whole job was signalled.
+            # The worker is on its way out. If the whole job was signalled, its parent has yet to ask it to stop.
             previous[signal.SIGTERM] = signal.SIG_IGN
         for number, handler in previous.items():
             signal.signal(number, handler)
@@ -68,20 +86,20 @@ def run_processes(
     *,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Any:
-    """Call `function` (`module:name`) in one process for each environment. The first failure ends them all.
+    """Call `function` (`module:name`) in one worker for each environment. The first failure ends them all.
 
-    Returns a `Failure`, or what the function returned in whichever process returned something.
-    On a signal, or when `should_stop` says so, they are sent SIGTERM and awaited, and `Interrupted` is raised.
+    Returns a `Failure`, or what the function returned in whichever worker returned something.
+    On a signal, or when `should_stop` says so, they are asked to stop and awaited, and `Interrupted` is raised.
     """
     context = _context(function.partition(":")[0])
-    running: dict[Any, BaseProcess] = {}
+    running: dict[Any, _Worker] = {}
     failures: list[Failure] = []
     answers: list[Any] = [None]
     stopping = False
     with noting_signals() as signals:
 
         def collect(seconds: float) -> None:
-            # Waits on pipes, because `join` returns at once if a signal has killed the fork server.
+            # This waits on pipes, because `join` returns at once if a signal has killed the fork server.
             for pipe in wait(list(running), seconds):
                 outcome = _outcome(pipe, running.pop(pipe))
                 if isinstance(outcome, Failure):
@@ -93,36 +111,39 @@ def run_processes(
 
         try:
             for environment in environments:
-                ours, theirs = context.Pipe(duplex=False)
-                process = context.Process(
-                    target=_child, args=(function, argument, {**os.environ, **environment}, theirs)
-                )
+                (outcomes, their_outcomes), (their_requests, requests) = context.Pipe(False), context.Pipe(False)
+                arguments = function, argument, {**os.environ, **environment}, their_outcomes, their_requests
+                process = context.Process(target=_work, args=arguments)
                 process.start()
-                theirs.close()
-                running[ours] = process
+                their_outcomes.close()
+                their_requests.close()
+                running[outcomes] = _Worker(process, requests)
             while running and not failures:
                 if not stopping and (signals or should_stop()):
                     stopping = True
-                    _send(running.values(), signal.SIGTERM)
+                    for worker in running.values():
+                        worker.ask_to_stop()
                 collect(_POLL_SECONDS)
         finally:
-            if not failures:  # such as a cluster's requeue, which raises from a signal handler
-                _send(running.values(), signal.SIGTERM)
-            # After a failure, the first rank may be recording it, or may be waiting for the rank that failed.
+            # Workers are still at work here after a cluster's requeue, which raises from a signal handler.
+            for worker in () if failures else running.values():
+                worker.ask_to_stop()
+            # After a failure, the leader may be recording it, or may be waiting for the worker that failed.
             deadline = time.monotonic() + (3 if failures else _GRACE_SECONDS)
             while running and time.monotonic() < deadline:
                 collect(_POLL_SECONDS)
-            _send(running.values(), getattr(signal, "SIGKILL", signal.SIGTERM))
+            for worker in running.values():
+                worker.kill()
     if signals or stopping:
         raise Interrupted(128 + (signals[0] if signals else signal.SIGTERM))
-    # When one rank goes, the others fail on their lost connection, and may be heard first.
+    # When one worker goes, the others fail on their lost connection, and may be heard first.
     return max(failures, key=lambda failure: failure.is_explained, default=answers[-1])
 
 
 def _context(module: str) -> Any:
-    """Where it can, forks from a server that has already imported `module`, which saves seconds for each process."""
+    """Where possible, workers are forked from a server that has already imported `module`, which saves seconds."""
     if multiprocessing.get_start_method() not in multiprocessing.get_all_start_methods():
-        multiprocessing.set_start_method(None, force=True)  # joblib's own method, which a child could not find
+        multiprocessing.set_start_method(None, force=True)  # It is joblib's own, which a worker could not find.
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
@@ -130,33 +151,28 @@ def _context(module: str) -> Any:
     return context
 
 
-def _send(processes: Iterable[BaseProcess], number: int) -> None:
-    for process in processes:
-        with suppress(OSError):
-            if process.pid is not None:
-                os.kill(process.pid, number)
-
-
-def _outcome(pipe: Any, process: BaseProcess) -> Failure | int | _Returned:
-    """A failure, the signal that stopped the process, or what it returned."""
-    with pipe:
+def _outcome(pipe: Any, worker: _Worker) -> Failure | int | _Returned:
+    """Return a failure, the signal that stopped the worker, or what its function returned."""
+    process = worker.process
+    with pipe, worker.stop_requests:
         try:
             outcome = pipe.recv()
         except EOFError:
             process.join()
             hint = " The system may have run out of memory." if process.exitcode == -9 else ""
             return Failure(f"Error: the process died with status {process.exitcode}.{hint}")
-    process.join(_GRACE_SECONDS)
+        process.join(_GRACE_SECONDS)
     return outcome
 
 
-def _child(function: str, argument: Any, environment: Mapping[str, str], pipe: Connection) -> None:
-    os.environ.clear()  # the server's is from when it started
+def _work(function: str, argument: Any, environment: Mapping[str, str], pipe: Connection, requests: Connection) -> None:
+    os.environ.clear()  # The fork server's environment is from when it started.
     os.environ.update(environment)
-    multiprocessing.set_start_method(None, force=True)  # or each loader worker would import everything again
-    if hasattr(signal, "SIGUSR2"):  # SLURM's warning reaches every process of a job, but is meant for submitit's
+    escape_what_cannot_be_printed()
+    multiprocessing.set_start_method(None, force=True)  # Otherwise each data loader's process would import it all.
+    if hasattr(signal, "SIGUSR2"):  # SLURM's warning reaches every process of a job, but is meant for submitit's.
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=_follow_parent, args=(requests,), daemon=True).start()
     try:
         value = resolve_name(function)(argument)
     except (Interrupted, KeyboardInterrupt) as stop:
@@ -168,9 +184,11 @@ def _child(function: str, argument: Any, environment: Mapping[str, str], pipe: C
         pipe.send(_Returned(value))
 
 
-def _die_with_parent() -> None:
-    """Or after a `kill -9`, an orphan would hold the run folder against the command that is repeated."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _follow_parent(requests: Connection) -> None:
+    """Turn each request to stop into a SIGTERM within this process, where every platform lets it be handled."""
+    with suppress(EOFError, OSError):
+        while True:
+            requests.recv()
+            signal.raise_signal(signal.SIGTERM)
+    # The parent is gone. An orphan would hold the run folder against the command when it is repeated.
     os._exit(1)

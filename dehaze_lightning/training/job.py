@@ -1,56 +1,64 @@
-"""What each of a run's processes does."""
+"""What each of a run's workers does."""
 
 import os
+import re
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import Any
 
 import torch
 import typer
 
 from dehaze_lightning.distributed.process_group import ALONE, ProcessGroup
-from dehaze_lightning.errors import Pruned
+from dehaze_lightning.errors import Pruned, RunError
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.terminal import console
-from dehaze_lightning.training.plan import plan_run
+from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo, agents_run_id, showing_tables
+from dehaze_lightning.training.plan import RunPlan, plan_run
 from dehaze_lightning.training.run import assist, execute
+from dehaze_lightning.training.runtime import check_devices
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.summary import describe_cell, describe_result, validation_psnr
-from dehaze_lightning.training.trainer_settings import TrainerSettings
-
-_PATIENCE = timedelta(days=2)  # a first look at a large data set is slow, and a rank that fails ends the rest anyway
 
 
-def run_rank(config: Mapping[str, Any]) -> float | None:
-    settings, group = Settings.parse(config), ProcessGroup(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
-    _take_share_of_machine(settings.trainer)
+def run_worker(config: Mapping[str, Any]) -> float | None:
+    """Take part in a run, at the place that the environment gives. Only the leader returns the validation PSNR."""
+    settings, group = Settings.parse(config), ProcessGroup.from_environment()
+    if threads := os.environ.get("DEHAZE_THREADS"):
+        torch.set_num_threads(int(threads))
     console.quiet = not group.leads or "DEHAZE_SLOT" in os.environ  # The lines of cells side by side would interleave.
     if group.size > 1:
-        on_gpu = pick_device(settings.trainer.accelerator).type == "cuda"
-        if on_gpu:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        store = torch.distributed.FileStore(os.environ["DEHAZE_RENDEZVOUS"], group.size)
-        store.set_timeout(timedelta(minutes=30))
-        backend = "cpu:gloo,cuda:nccl" if on_gpu and torch.distributed.is_nccl_available() else "gloo"
-        torch.distributed.init_process_group(
-            backend, store=store, rank=group.rank, world_size=group.size, timeout=_PATIENCE
-        )
+        group.connect(pick_device(settings.trainer.accelerator))
     try:
         if group.leads:
             return lead(settings, group)
         group.share(None)
         assist(plan_run(settings), group)
-    except Pruned as reason:
+    except Pruned as reason:  # Every worker has the same validation scores, so all stop at the same step.
         if group.leads:
             typer.echo(f"{settings.study.title}: {reason}")
     return None
 
 
+def join_run(config: Mapping[str, Any], environment: Mapping[str, str]) -> float | None:
+    """Be a worker that torchrun or srun has started. No launcher of ours is there to report for it."""
+    os.environ.update(environment)
+    check_devices(Settings.parse(config).trainer)
+    try:
+        psnr = run_worker(config)
+    except RuntimeError as error:
+        if re.search("Connection (closed|reset) by peer", str(error)):
+            raise RunError("Another of the run's workers has stopped. Its own output gives the reason.") from error
+        raise
+    torch.distributed.destroy_process_group()
+    return psnr
+
+
 def lead(settings: Settings, group: ProcessGroup = ALONE) -> float | None:
-    """Run as the first or only rank. Prints the scores, and returns the validation PSNR."""
+    """Run as the first or only worker. Prints the scores, and returns the validation PSNR."""
     plan = plan_run(settings)
     group.share(None)  # The others wait until now, so that the leader alone checks the images and fills the caches.
     result = execute(plan, group)
+    _answer_agent(plan, result)
     if settings.study.cell:
         typer.echo(describe_cell(result, settings.study.title, is_trial=settings.study.is_trial))
     else:
@@ -58,17 +66,12 @@ def lead(settings: Settings, group: ProcessGroup = ALONE) -> float | None:
     return validation_psnr(result)
 
 
-def _take_share_of_machine(trainer: TrainerSettings) -> None:
-    """This must come before CUDA starts, which reads its variable once."""
-    if threads := os.environ.get("DEHAZE_THREADS"):
-        torch.set_num_threads(int(threads))
-    slot = int(os.environ.get("DEHAZE_SLOT", 0))
-    if "DEHAZE_SLOT" in os.environ or isinstance(trainer.devices, list):
-        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-        gpus = listed.split(",") if listed is not None else [str(index) for index in range(torch.cuda.device_count())]
-        if gpus := list(filter(None, gpus)):
-            count = len(gpus) if trainer.devices == "auto" else trainer.device_count()
-            places = trainer.devices if isinstance(trainer.devices, list) else range(slot * count, (slot + 1) * count)
-            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus[place % len(gpus)] for place in places)
-    if isinstance(trainer.devices, list):  # The chosen GPUs are now the only ones that this process sees.
-        trainer.devices = len(trainer.devices)
+def _answer_agent(plan: RunPlan, result: Mapping[str, Any]) -> None:
+    """A W&B sweep may ask for a run that had already finished. Its trial then gets that run's score."""
+    if agents_run_id() in (None, result.get("wandb_id")) or (psnr := validation_psnr(result)) is None:
+        return
+    settings = plan.settings
+    loggers = GuardedLoggers(showing_tables(settings.logger), RunInfo(plan.folder.path, settings.run_name()))
+    loggers.start(settings.columns() | {"run_id": plan.id})
+    loggers.log(result["best_step"], {"val/psnr": psnr})
+    loggers.finish(failed=False)

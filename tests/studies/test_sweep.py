@@ -40,12 +40,14 @@ def test_a_grid_killed_three_times_gives_the_table_of_one_left_alone(pairs, undi
         assert_same_run(ours, theirs)
 
 
-def test_the_same_grid_runs_under_ddp(pairs, undisturbed):
-    dehaze(*grid(pairs, *GRID, "trainer.devices=2"))
-    assert [result(run)["runtime"]["ranks"] for run in runs()] == [2] * 8
-    for ours, theirs in zip(report()["rows"], report(undisturbed / "study")["rows"], strict=True):
-        assert (ours["name"], ours["seeds"]) == (theirs["name"], 2)
-        assert ours["psnr"] == pytest.approx(theirs["psnr"], abs=1)  # BatchNorm sees half of each batch
+def test_the_same_grid_runs_under_ddp(pairs):
+    options = ["model=sia_mt_nano", "loss=l1,l2", "data.batch_size=4"]  # It has no BatchNorm, which is per worker.
+    for devices in (1, 2):
+        dehaze(*grid(pairs, *options, f"trainer.devices={devices}", f"runs_dir={devices}", f"sweep_dir=of{devices}"))
+    assert [result(run)["runtime"]["ranks"] for run in runs("2")] == [2, 2]
+    alone, together = ([row["psnr"] for row in report(study)["rows"]] for study in ("of1", "of2"))
+    assert together == pytest.approx(alone, abs=1e-3)
+    assert abs(alone[0] - alone[1]) > 1e-2  # So the tolerance would tell one training from another.
 
 
 def test_only_what_is_new_or_stale_is_run(pairs, undisturbed):

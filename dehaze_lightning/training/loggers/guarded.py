@@ -1,6 +1,7 @@
 """A run's Lightning loggers, behind one guard that keeps their failures from ending it."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger, Wand
 
 from dehaze_lightning.config.specs import Spec, bind, offer
 from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.terminal import say
 
 _CALLED_BY_LIGHTNING = ("log_metrics", "log_hyperparams", "log_graph", "save", "finalize", "after_save_checkpoint")
@@ -41,10 +43,18 @@ def showing_tables(specs: Mapping[str, Spec]) -> dict[str, Spec]:
     return {name: spec for name, spec in specs.items() if _is_kind(bind(spec, f"logger.{name}"), WandbLogger)}
 
 
+def agents_run_id() -> str | None:
+    """The id that `wandb agent` gave this command. W&B then uses it for every run that the command opens."""
+    return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
+
+
 class GuardedLoggers:
     """Reports each logger's first failure, and keeps trying it in case the failure passes."""
 
     def __init__(self, specs: Mapping[str, Spec], run: RunInfo) -> None:
+        if agents_run_id() and run.folder == RunFiles(run.folder.parent).first_stage:
+            # The sweep would take a first stage's scores for those of its trial.
+            specs = {name: spec for name, spec in specs.items() if name not in showing_tables(specs)}
         self.named = {name: _build(bind(spec, f"logger.{name}"), name, run) for name, spec in specs.items()}
         self._reported: set[str] = set()
         # Callbacks look at a logger's class and reach into it, so each keeps its type and has its methods wrapped.

@@ -1,6 +1,8 @@
 """Weights & Biases: online for a user who is logged in, and otherwise offline, with no prompt and no network."""
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -70,7 +72,8 @@ class OfflineFallbackLogger(WandbLogger):
         run.define_metric(STEP_KEY)
         run.define_metric("*", step_metric=STEP_KEY, step_sync=True)
         if run.offline:
-            folders = shlex.quote(str(Path(run.dir).parents[1])) + "/offline-run-*"
-            say(f"W&B is offline. To upload this run later: wandb login && wandb sync {folders}")
+            folder = str(Path(run.dir).parents[1])  # It has a folder for each attempt.
+            typed = subprocess.list2cmdline([folder]) if sys.platform == "win32" else shlex.quote(folder)
+            say(f"W&B is offline. To upload this run later: wandb login && wandb sync {typed}")
         elif not run.disabled:
             say(f"W&B: {run.url}")
