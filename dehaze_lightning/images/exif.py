@@ -1,4 +1,4 @@
-"""Which way up a picture is, as its EXIF and XMP tags say.
+"""EXIF and XMP tags, and which way up they say a picture is.
 
 Tags are edited where they lie. Writing them out afresh would move the camera maker's notes, which hold offsets.
 """
@@ -11,6 +11,21 @@ from contextlib import suppress
 import numpy as np
 
 EXIF_PREFIX = b"Exif\0\0"
+FOLDERS = (34665, 34853)  # the tags that lead to those of the camera's settings, and of its place
+# The tags that tell of the picture, and not of how a TIFF file stores it.
+DESCRIBING_TAGS = {
+    *(
+        269,
+        270,
+        271,
+        272,
+        305,
+        306,
+        315,
+        33432,
+    ),  # name, description, maker, model, software, date, artist and copyright
+    *(33550, 33922, 34264, 34735, 34736, 34737),  # GeoTIFF
+}
 _ORIENTATION, _CAMERA_FOLDER = 0x0112, 0x8769
 _SIZE_TAGS = ((0x0100, 0x0101), (0xA002, 0xA003))  # width and height, of the file and as the camera gave them
 _ENTRY = 12  # bytes: a tag's number, its type, its count and its value

@@ -19,8 +19,9 @@ def limit_decoder() -> None:
 
 
 def trust_our_limit() -> None:
-    """Pillow has a lower limit of its own, and warns of odd tags without naming the file."""
-    from PIL import Image
+    """Pillow has lower limits of its own, and warns of odd tags without naming the file."""
+    from PIL import Image, PngImagePlugin
 
     Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # An editor's XMP can pass its one megabyte.
     warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")

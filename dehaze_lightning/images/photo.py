@@ -31,4 +31,4 @@ class Photo:
     is_grey: bool = False  # whether the file stores one channel
     colours: Colours = Colours()
     tags: Tags = Tags()
-    left_out: str | None = None  # what else the file holds, such as "3 pages"
+    left_out: str | None = None  # what else the file holds, such as "several pages"

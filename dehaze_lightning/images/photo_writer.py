@@ -16,7 +16,7 @@ from PIL import Image
 
 from dehaze_lightning.errors import DataError
 from dehaze_lightning.images.colours import profile_space
-from dehaze_lightning.images.exif import EXIF_PREFIX
+from dehaze_lightning.images.exif import DESCRIBING_TAGS, EXIF_PREFIX, FOLDERS
 from dehaze_lightning.images.photo import Photo
 from dehaze_lightning.images.pixels import UINT8, to_depth
 from dehaze_lightning.storage import write_bytes
@@ -52,7 +52,8 @@ def photo_mark(path: Path) -> str | None:
 def _samples(photo: Photo, dtype: np.dtype) -> np.ndarray:
     """(height, width, channels), as the file stores them."""
     colour = photo.pixels[..., 1:2] if photo.is_grey else photo.pixels
-    return np.ascontiguousarray(to_depth(colour if photo.alpha is None else np.dstack([colour, photo.alpha]), dtype))
+    samples = to_depth(colour if photo.alpha is None else np.dstack([colour, photo.alpha]), dtype)
+    return samples.ravel().reshape(samples.shape)  # Encoders need plain strides, even along a side of one pixel.
 
 
 def _png(photo: Photo, mark: bytes) -> bytes:
@@ -139,10 +140,10 @@ def _tiff(photo: Photo, mark: bytes) -> bytes:
         layout |= {282: photo.tags.dpi[0], 283: photo.tags.dpi[1], 296: 2}
     exif = Image.Exif()
     exif.load(photo.tags.exif)
-    for tag in (*layout, 529, 530, 531, 532):  # The last four describe a JPEG file's chroma.
-        exif.pop(tag, None)
+    for tag in set(exif) - DESCRIBING_TAGS - set(FOLDERS):
+        del exif[tag]
     exif.update({tag: value for tag, value in layout.items() if value})
-    for folder in (34665, 34853):  # These are read now, in their own byte order.
+    for folder in FOLDERS:  # These are read now, in their own byte order.
         exif.get_ifd(folder)
     exif.endian = "<"
     return b"".join([exif.tobytes().removeprefix(EXIF_PREFIX), *strips, mark])

@@ -169,6 +169,13 @@ def test_a_tiff_in_which_zero_is_white_is_inverted_and_its_thumbnail_is_no_page(
     np.testing.assert_array_equal(read_photo(Path("a.tif")).pixels[..., 2], photo(0)[..., 0])
 
 
+def test_a_tiff_whose_page_leads_back_to_itself_is_read():
+    data = bytearray(encoded(Image.fromarray(photo(0)), "TIFF"))
+    link = 10 + 12 * data[8]
+    data[link : link + 4] = data[4:8]
+    np.testing.assert_array_equal(read_photo(stored(data)).pixels, photo(0))
+
+
 def several(kind):
     frames = [Image.fromarray(photo(scene)) for scene in range(3)]
     return lambda: frames[0].save("a", kind, save_all=True, append_images=frames[1:])
@@ -177,7 +184,7 @@ def several(kind):
 @pytest.mark.parametrize(
     ("cause", "write"),
     [
-        ("3 pages", several("TIFF")),
+        ("several pages", several("TIFF")),
         *(("several frames", several(kind)) for kind in ("PNG", "WEBP", "GIF")),
         ("3 pictures", several("AVIF")),
         ("raw file", lambda: tifffile.imwrite("a", photo(0), subfiletype=1)),

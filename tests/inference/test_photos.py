@@ -115,6 +115,25 @@ def test_depth_alpha_and_a_place_on_the_map_are_kept(dtype, result):
     assert "cannot hold its transparency" in dehaze("predict", "a.tif", "-o", "b.jpg", ok=False).err
 
 
+def test_tags_about_the_tiles_of_a_phones_file_do_not_reach_a_tiff():
+    (exif := Image.Exif()).update({322: 512, 323: 512})
+    Image.fromarray(photo(0)).save("a.heic", exif=exif.tobytes())
+    dehaze("predict", "a.heic", "-o", "b.tif", "--model=identity")
+    np.testing.assert_array_equal(tifffile.imread("b.tif"), read_image(Path("a.heic")))
+
+
+@given(
+    size=st.sampled_from([(1, 1), (1, 3), (3, 1), (3, 3), (2, 4)]),
+    mode=st.sampled_from(["L", "LA", "RGB", "RGBA"]),
+    orientation=st.sampled_from([1, 3, 6]),
+    result=st.sampled_from(["png", "tif"]),
+)
+def test_the_smallest_pictures_are_written(size, mode, orientation, result):
+    Image.fromarray(photo(0, size)).convert(mode).save("a.png", exif=camera_tags(orientation))
+    dehaze("predict", "a.png", "-o", f"b.{result}", "--model=identity", "--overwrite")
+    np.testing.assert_array_equal(displayed(f"b.{result}"), displayed("a.png"))
+
+
 @pytest.mark.parametrize("mode", ["L", "P", "RGB"])
 def test_a_transparent_colour_stays_transparent(mode):
     image = Image.fromarray(photo(0)).convert(mode)

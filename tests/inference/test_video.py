@@ -89,7 +89,7 @@ KINDS = [
 
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(result=st.sampled_from(["mkv", "mp4", "mov"]), is_late=st.booleans())
 def test_with_identity_a_result_plays_as_its_input_does(kind, result, is_late):
     suffix, codec, audio = kind

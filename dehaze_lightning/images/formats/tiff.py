@@ -3,6 +3,7 @@
 import io
 import logging
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import tifffile
@@ -10,7 +11,7 @@ from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from dehaze_lightning.errors import DataError
-from dehaze_lightning.images.exif import turned
+from dehaze_lightning.images.exif import DESCRIBING_TAGS, FOLDERS, turned
 from dehaze_lightning.images.formats.channels import rgb_and_alpha
 from dehaze_lightning.images.formats.pillow import in_srgb, opened, tags_in
 from dehaze_lightning.images.limits import check_size
@@ -20,21 +21,9 @@ from dehaze_lightning.images.pixels import UINT8, to_full_range
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # Our errors name the file, and its warnings do not.
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-_FOLDERS, _INTEROP = (34665, 34853), 40965  # the camera's settings and its place; a link to a further folder
+_MOST_PAGES = 50
+_INTEROP = 40965  # a link to a further folder of tags
 _LAYOUT_NOTES = ('{"shape"', "ImageJ=", "<?xml")  # how descriptions start that tell of the pixels' layout
-_KEPT_TAGS = {
-    *(
-        269,
-        270,
-        271,
-        272,
-        305,
-        306,
-        315,
-        33432,
-    ),  # name, description, maker, model, software, date, artist and copyright
-    *(33550, 33922, 34264, 34735, 34736, 34737),  # GeoTIFF
-}
 
 
 def pixels(data: bytes) -> np.ndarray:
@@ -51,8 +40,10 @@ def _untagged(data: bytes) -> Photo:
         if page.is_reduced or page.is_dng or data[8:10] == b"CR" or page.photometric == PHOTOMETRIC.CFA:
             raise DataError("it is a camera's raw file, or starts with a preview; develop or convert it first")
         check_size(page.imagelength, page.imagewidth)
-        pages = page.imagedepth * sum(not (each.aspage().is_reduced or each.aspage().is_mask) for each in file.pages)
-        left_out = f"{pages} pages" if pages > 1 else None
+        # Only so many, because a damaged file's pages can form a loop.
+        listed = {each.offset: each.aspage() for each in islice(file.pages, _MOST_PAGES)}
+        pages = page.imagedepth * sum(not (each.is_reduced or each.is_mask) for each in listed.values())
+        left_out = "several pages" if pages > 1 else None
         is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) and page.photometric == PHOTOMETRIC.YCBCR
         if not is_jpeg and page.photometric not in (*_GREY, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE):
             return Photo(in_srgb(opened(data)), left_out=left_out)  # Pillow turns it upright.
@@ -91,11 +82,11 @@ def _tags(data: bytes) -> Tags:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         page = file.pages.first
         for tag in page.tags.values():
-            if tag.code in _FOLDERS:  # tifffile gives their tags by name, and Pillow in a form that can be written
+            if tag.code in FOLDERS:  # tifffile gives their tags by name, and Pillow in a form that can be written
                 folders.bigtiff, folders.endian = file.is_bigtiff, file.byteorder
                 folders.load_from_fp(io.BytesIO(data), page.offset)
                 exif[tag.code] = {key: value for key, value in folders.get_ifd(tag.code).items() if key != _INTEROP}
-            elif tag.code in _KEPT_TAGS and not str(tag.value).startswith(_LAYOUT_NOTES):
+            elif tag.code in DESCRIBING_TAGS and not str(tag.value).startswith(_LAYOUT_NOTES):
                 exif[tag.code] = tag.value.encode() if isinstance(tag.value, str) else tag.value
         xmp, unit = page.tags.valueof("XMP", b""), {2: 1, 3: 2.54}.get(page.tags.valueof("ResolutionUnit", 1), 0)
         dpi = [unit * each for each in page.resolution]
