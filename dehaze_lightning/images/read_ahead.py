@@ -25,7 +25,8 @@ class ReadAhead:
 
     def __init__(self, items: Iterator[Frame | Sound], stopping: threading.Event, *, is_live: bool) -> None:
         self.dropped = 0
-        self._most, self._lead = (_MOST_WAITING, _LEAD) if is_live else (_MOST_AHEAD, -math.inf)
+        self._most = _MOST_WAITING if is_live else _MOST_AHEAD
+        self._lead: float = _LEAD if is_live else -math.inf
         self._items, self._stopping = items, stopping
         self._waiting: deque[Frame | Sound] = deque()
         self._frames = 0  # among those waiting

@@ -67,13 +67,11 @@ class Recording:
                 if not self.is_live or self._time is None:
                     raise
                 failure = error
-            if not self.is_live or self._time is None or (failure is None and self._can_end):
+            if not self.is_live or self._time is None or self.stopping.is_set() or (not failure and self._can_end):
                 return
             if self._heard != heard:
                 ending = failure if isinstance(failure, SilenceError) else None
-                say(
-                    f"{self.source} dropped out at {self._timeline.length:.1f} s. Waiting up to {self.wait:g} s for it."
-                )
+                say(f"{self.source} dropped out at {float(self._time):.1f} s. Waiting up to {self.wait:g} s for it.")
             if time.monotonic() - self._heard >= self.wait or self.stopping.wait(_RETRY_SECONDS):
                 if ending:
                     raise DataError(f"{self.source} fell silent and did not come back")

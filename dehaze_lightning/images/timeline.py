@@ -21,11 +21,6 @@ class Timeline:
         self._ends: dict[int, Fraction] = {}  # by track, on our clock
         self._shift = Fraction(0)
 
-    @property
-    def length(self) -> float:
-        """In seconds, so far."""
-        return float(max(self._ends.values(), default=0))
-
     def place(self, packets: Iterable[av.Packet], tracks: Mapping[int, int], *, may_leap: bool) -> Iterator[av.Packet]:
         """Shift the packets of one connection. `tracks` numbers its streams in a way that holds for all connections.
 

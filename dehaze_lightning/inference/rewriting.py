@@ -16,7 +16,7 @@ def _reshape_instead(graph: ir.Graph, node: ir.Node) -> None:
     """OpenCV 4 refuses an Unsqueeze that adds several axes."""
     if (shape := node.outputs[0].shape) is not None and shape.is_static():
         sides = ir.tensor(np.array(shape.numpy(), np.int64), name=f"{node.name}_shape")
-        graph.register_initializer(target := ir.val(sides.name, sides.dtype, sides.shape, const_value=sides))
+        graph.register_initializer(target := ir.val(sides.name, sides.dtype, [shape.rank()], const_value=sides))
         node.op_type = "Reshape"
         node.replace_input_with(1, target)
 
