@@ -70,7 +70,7 @@ def create_datamodule(data: Any = "demo", *, seed: int = 0, augment: Any = "flip
         raise ConfigError(f"Unknown setting {min(unknown)}: a Dataset of your own does not take it.")
     pairs = as_pair_set(build(checked.source, "data") if isinstance(data, str) else data)
     if isinstance(augment, str):
-        augment = build(config["augment"], "augment") if config["augment"] else None
+        augment = build(config["augment"], "augment") if config.get("augment") else None
     module = PairDataModule(pairs, checked, seed=seed, augmentation=None if augment is None else Augmentation(augment))
     module.check()
     return module

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dehaze_lightning.cli.options import Json, Metrics, SelfEnsemble, Trust, print_json
+from dehaze_lightning.cli.options import Accept, Json, Metrics, SelfEnsemble, Trust, print_json
 from dehaze_lightning.errors import ConfigError
 
 
@@ -30,6 +30,7 @@ def report(
     metric: Metrics = None,
     self_ensemble: SelfEnsemble = False,
     skip_faulty: Annotated[bool, typer.Option("--skip-faulty", help="With --test: leave out faulty files.")] = False,
+    accept: Accept = None,
     quoted: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE.csv", help="Add papers' figures, from columns such as method,test,psnr,source."),
@@ -64,7 +65,7 @@ def report(
     sources = gathering.Sources.parse(arguments, has_tests=bool(test))
     layout = publishing.Layout(columns or (), choose_photos(photos.expanduser()) if photos else ())
     metrics = named_metrics(metric or ())
-    testing = Testing(test or (), protocol or "standard", metrics, trust or (), self_ensemble, skip_faulty)
+    testing = Testing(test or (), protocol or "standard", metrics, trust or (), self_ensemble, skip_faulty, accept)
     findings = gathering.gather(sources, testing)
     for file in quoted or ():
         add_quoted(findings, file.expanduser())

@@ -18,6 +18,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from dehaze_lightning.config.paths import PATH_KEYS
 from dehaze_lightning.config.yaml_files import files_read_as_saved
 from dehaze_lightning.errors import ConfigError, unknown_setting
 
@@ -100,6 +101,15 @@ def quoted(text: str) -> str:
 def literal(text: str) -> str:
     """The same, and not to be interpolated either."""
     return quoted(text.replace("${", r"\${"))
+
+
+def as_typed(override: str) -> str:
+    """An override without the prefix and the quotes that our command line adds by itself."""
+    return re.sub(r"^([\w.]+)='([\w./~ -]+)'$", _unquote_path, override.removeprefix("++"))
+
+
+def _unquote_path(found: re.Match[str]) -> str:
+    return f"{found[1]}={found[2]}" if found[1] in PATH_KEYS and found[2] != "null" else found[0]
 
 
 @contextmanager

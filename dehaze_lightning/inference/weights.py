@@ -1,7 +1,6 @@
 """Model files that describe their own architecture."""
 
 import json
-import math
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -19,13 +18,12 @@ from dehaze_lightning.errors import Damaged, WeightsError
 from dehaze_lightning.inference.authors.conversion import convert, unwrapped
 from dehaze_lightning.inference.torch_files import read_torch_file
 from dehaze_lightning.networks.origin import build_from_spec
-from dehaze_lightning.networks.sample_output import sample_output
+from dehaze_lightning.networks.sample_output import gives_output
 from dehaze_lightning.randomness import seeded
 from dehaze_lightning.run_files import RunFiles
 from dehaze_lightning.storage import FORMAT_VERSION, check_format, read_document, weights_digest, write_bytes
 from dehaze_lightning.terminal import say
 
-_SAME_OUTPUT = 2e-4  # As an RMS difference. It is a twentieth of an 8-bit level, and far more than CPUs differ by.
 HEADER_KEY = "dehaze_lightning"  # in a checkpoint's dictionary, and in a weights file's metadata
 BUILT_IN: dict[str, Spec | Path] = {
     "starter": Path(__file__).with_name("starter.safetensors"),
@@ -153,7 +151,7 @@ def build_network(
     with seeded(0):  # Loading must not move the caller's random stream.
         network = build_from_spec(header["network"], path)
     fill_network(network, state, path)
-    if (then := header.get("sample_output")) is not None and not _computes_the_same(network, then):
+    if (then := header.get("sample_output")) is not None and not gives_output(network, then):
         problem = f"The network in {path} no longer gives the output that it gave when it was saved"
         if not os.environ.get("DEHAZE_ALLOW_CHANGED_CODE"):
             raise WeightsError(
@@ -163,11 +161,6 @@ def build_network(
             )
         say(f"{problem}, so its results are not those of the trained model.")
     return network if for_training else network.eval()
-
-
-def _computes_the_same(network: nn.Module, then: Sequence[float]) -> bool:
-    now = sample_output(network)
-    return now is not None and math.dist(now, then) <= _SAME_OUTPUT * max(1, math.hypot(*then))
 
 
 def fill_network(network: nn.Module, state: Mapping[str, Tensor], path: str) -> None:

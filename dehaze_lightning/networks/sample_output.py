@@ -14,6 +14,8 @@ from dehaze_lightning.randomness import seeded
 from dehaze_lightning.speed.compiling import compiled_for
 
 ODD_SIZE = (45, 38)  # No network divides these evenly, so its padding is exercised too.
+ROUNDING_MARGIN = 4
+_SAME_OUTPUT = 2e-4  # As an RMS difference, this is a twentieth of an 8-bit level.
 _SKETCH_LENGTH = 8
 _SIGNS = 2**16
 
@@ -47,10 +49,27 @@ def _signs() -> Tensor:
         return (2 * (noise(_SIGNS) < 0.5).double() - 1).repeat(2)
 
 
-def sample_output(network: nn.Module) -> list[float] | None:
+def jittered(images: Tensor, attempt: int) -> Tensor:
+    """The images as another CPU's rounding might have left them. Attempt 0 leaves them as they are."""
+    return images * (1 + 4e-7 * (noise(*images.shape, seed=attempt) - 0.5)) if attempt else images
+
+
+def sample_output(network: nn.Module, attempt: int = 0) -> list[float] | None:
     """The sketch of the output for one fixed image, on the CPU in fp32, or nothing if the network refuses the image."""
     with seeded(0), torch.no_grad(), torch.autocast("cpu", enabled=False), compiled_for(None):
         try:
-            return sketch([AnySize(network)(sample_images(1, ODD_SIZE).float())])
+            return sketch([AnySize(network)(jittered(sample_images(1, ODD_SIZE), attempt).float())])
         except ConfigError:
             return None
+
+
+def gives_output(network: nn.Module, then: Sequence[float]) -> bool:
+    """Whether the network still gives this sample output.
+
+    Some networks magnify rounding, as one that takes the phase of a spectrum does. They are allowed as much as that.
+    """
+    if (now := sample_output(network)) is None:
+        return False
+    if (distance := math.dist(now, then)) <= _SAME_OUTPUT * max(1, math.hypot(*then)):
+        return True
+    return distance <= ROUNDING_MARGIN * max(math.dist(now, sample_output(network, n) or now) for n in (1, 2, 3))

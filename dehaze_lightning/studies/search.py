@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from dehaze_lightning.config.composing import as_typed
 from dehaze_lightning.errors import ConfigError, Damaged, DehazeError, Diverged, RunError
 from dehaze_lightning.storage import FORMAT_VERSION, digest, read_document, write_json
 from dehaze_lightning.studies.campaign import Campaign
@@ -172,7 +173,7 @@ def _conclude(trials: Sequence[Trial], space: SearchSpace, campaign: Campaign, p
 def _command(overrides: Sequence[str], planner: Planner) -> str:
     hydra = planner.master.hydra
     of_the_search = ("search.", "sweep_dir", "rerun", "hydra")
-    words = [line.removeprefix("++") for line in overrides if not key_of(line).startswith(of_the_search)]
+    words = [as_typed(line) for line in overrides if not key_of(line).startswith(of_the_search)]
     words += ["hydra.mode=RUN"] * bool(hydra.sweeper.params)  # An experiment's file would start the search again.
     for source in hydra.runtime.config_sources:
         words += ["--config-dir", source.path] * (source.provider == "command-line")

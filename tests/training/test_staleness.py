@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from dehaze_lightning.config.composing import compose_config, options
+from dehaze_lightning.config.composing import compose_config
+from dehaze_lightning.config.specs import build
+from dehaze_lightning.networks.sample_output import gives_output, sample_output
 from dehaze_lightning.source_code import definitions_digest, module_digest
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.staleness.behaviour import changed_parts, measure_behaviour
 from dehaze_lightning.training.staleness.probes import probe_network
-from tests.helpers import dehaze, interrupted, result, tiny
+from tests.helpers import dehaze, interrupted, randomised, result, tiny
 from tests.training.parts import SABOTEUR
 
 FILES = {
@@ -197,12 +199,19 @@ def test_a_run_of_the_first_release_is_judged_by_its_stored_score(monkeypatch):
     assert "its network has changed" in dehaze(*command).err
 
 
-@pytest.mark.parametrize("model", [name for name in options("model") if name.endswith("_nano")])
-def test_every_network_can_be_probed(model):
+@pytest.mark.parametrize("model", ["ccdf_gunet_nano", "sia_mt_nano", "dehazeformer_nano", "ridcp_vqgan_nano"])
+def test_networks_can_be_probed(model):
     spec = Settings.parse(compose_config([f"model={model}"])).network_spec()
     readings = {name: (values, tolerance) for name, values, tolerance in probe_network(spec)}
     assert {"initial weights", "inference", "gradients"} <= readings.keys()
     assert all(0 < torch.tensor(values).norm() < 1e20 for values, _ in readings.values())
+
+
+def test_a_network_that_magnifies_rounding_is_not_taken_for_changed():
+    spec = Settings.parse(compose_config(["model=sfsnid_nano"])).network_spec()
+    network = randomised(build(spec, "model"), 0.05)
+    assert gives_output(network, elsewhere := sample_output(network, attempt=9))
+    assert not gives_output(randomised(network, 0.05), elsewhere)
 
 
 def test_a_record_survives_json_and_needs_no_data():

@@ -32,6 +32,7 @@ class Testing:
     trust: Sequence[str] = ()
     self_ensemble: bool = False
     skip_faulty: bool = False
+    accept: list[str] | None = None
 
 
 def retest(study: Study, models: Sequence[str], testing: Testing) -> Findings:
@@ -93,7 +94,7 @@ def _open_sets(testing: Testing) -> list[TestSet]:
     roots = list(dict.fromkeys(Path(os.path.normpath(root.expanduser().absolute())) for root in testing.roots))
     sets: dict[str, TestSet] = {}
     for root in roots:
-        tests = open_test_set(root, skip_faulty=testing.skip_faulty)
+        tests = open_test_set(root, skip_faulty=testing.skip_faulty, accept=testing.accept)
         sets.setdefault(tests.fingerprint(), replace(tests, name=set_name(root, roots)))
     return list(sets.values())
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
-from math import ceil
+from math import ceil, dist, hypot
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.protocols import find_protocol
-from dehaze_lightning.networks.sample_output import ODD_SIZE, noise, sample_images, sketch
+from dehaze_lightning.networks.sample_output import ODD_SIZE, ROUNDING_MARGIN, jittered, noise, sample_images, sketch
+from dehaze_lightning.randomness import seeded
 from dehaze_lightning.training.modes import TrainingModes
 from dehaze_lightning.training.module import DehazeModule
 from dehaze_lightning.training.optimisation import SchedulerChoice, make_optimizer
@@ -46,17 +47,34 @@ def probe_network(network: Spec) -> Iterator[Reading]:
     _replace_weights(built)
     # In fp64, a small edit stands clear of the rounding. Not every network can run in it.
     try:
-        yield from list(_passes(deepcopy(built).double(), torch.float64, 1e-5))
+        yield from _calibrated(built, torch.float64, 1e-5)
     except Exception:
-        yield from _passes(built, torch.float32, 1e-3)
+        yield from _calibrated(built, torch.float32, 3e-4)
 
 
-def _passes(network: nn.Module, dtype: torch.dtype, tolerance: float) -> Iterator[Reading]:
+def _calibrated(network: nn.Module, dtype: torch.dtype, least: float) -> list[Reading]:
+    """A network that magnifies rounding, as one that takes the phase of a spectrum does, gets a wider tolerance."""
+
+    def attempt(number: int) -> list[Reading]:
+        with seeded(0):
+            return list(_passes(deepcopy(network).to(dtype), dtype, least, number))
+
+    readings = attempt(0)
+    for number in (1, 2, 3):
+        moved = [dist(a[1], b[1]) / (hypot(*a[1]) or 1) for a, b in zip(readings, attempt(number), strict=True)]
+        before = readings
+        readings = [(*each[:2], max(each[2], ROUNDING_MARGIN * by)) for each, by in zip(before, moved, strict=True)]
+        if number == 1 and readings == before:
+            break
+    return readings
+
+
+def _passes(network: nn.Module, dtype: torch.dtype, tolerance: float, attempt: int) -> Iterator[Reading]:
     modes, any_size = TrainingModes(network), AnySize(network)
     with torch.no_grad():
-        yield "inference", sketch([any_size(sample_images(1, ODD_SIZE).to(dtype))]), tolerance
+        yield "inference", sketch([any_size(jittered(sample_images(1, ODD_SIZE), attempt).to(dtype))]), tolerance
     side = ceil(24 / (any_size.multiple or 32)) * (any_size.multiple or 32)
-    hazy, clear = (sample_images(2, (side, side), seed).to(dtype) for seed in (2, 4))
+    hazy, clear = (jittered(sample_images(2, (side, side), seed), attempt).to(dtype) for seed in (2, 4))
     modes.advance(0.9, freeze_batch_norm=False)
     with torch.no_grad():
         yield "late in training", sketch(_tensors(_outputs(network, hazy, clear))), tolerance
