@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import dehaze, hazed, photo, result, save, write_pairs
+from tests.helpers import dehaze, hazed, photo, result, save, tiny, write_pairs
 from tests.inference.test_video import film
 
 ROOT = Path(__file__).parents[1]
@@ -57,13 +57,42 @@ def test_the_readmes_commands_run_from_the_wheel(installed, photos, vgg_file, tm
     assert len(list(Path("runs/studies").glob("ccdf_ablation-*/report/report.html"))) == 1
 
 
-def test_the_examples_of_extending_work_as_printed(photos, monkeypatch, tmp_path):
-    page = ROOT / "docs/architecture.md"
+def write_files_of(page, monkeypatch):
+    """Each block that opens with a file's name is saved under it, in the current folder."""
     for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", page.read_text("utf-8"), re.S):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+
+
+def test_the_tutorial_works_as_printed(monkeypatch):
+    page = ROOT / "docs/tutorial.md"
+    write_files_of(page, monkeypatch)
+    brief = [*BRIEF, "model.width=4", "data.val_crop=24", "trainer.limit_test_batches=1"]
+    printed = [dehaze(*words, *brief * (words[0] == "train")) for words in commands(page)]
+    assert "12 cells, 11 to run" in printed[1].err
+    assert len(printed[2].out.splitlines()) == 1 + 12
+    assert "attention: gate against none" in Path("runs/gate/report/report.html").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_apis_example_works_as_printed():
+    write_pairs("pairs", 6)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.S)[1], names)
+    assert names["dehazer"](photo(0)).shape == photo(0).shape
+
+
+def test_the_config_files_of_the_training_page_work_as_printed(pairs, monkeypatch):
+    write_files_of(ROOT / "docs/training.md", monkeypatch)
+    dehaze(*tiny(pairs, "optimizer=rmsprop", "augment=tilt", "--config-dir", "my_conf"))
+    assert result()["identity"]["optimizer.alpha"] == 0.9
+
+
+def test_the_examples_of_extending_work_as_printed(photos, monkeypatch):
+    page = ROOT / "docs/architecture.md"
+    write_files_of(page, monkeypatch)
     pairs = ["data=folder", f"data.root={write_pairs('pairs', 4)}"]
     for words in commands(page):
         dehaze(*words, *[*BRIEF, *pairs] * (words[0] == "train"))
@@ -82,7 +111,7 @@ def test_the_docs_name_only_options_and_pages_that_exist(page):
         for group, _, names in (word.partition("=") for word in words if command == "train"):
             folder = ROOT / "experiments" if group == "experiment" else ROOT / "conf" / group
             if group.isalpha() and folder.is_dir() and "my_conf" not in words:
-                assert set(names.split(",")) <= {path.stem for path in folder.iterdir()}
+                assert set(names.strip("[]").split(",")) <= {path.stem for path in folder.iterdir()}
     for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from dehaze_lightning.data.own_data import as_pair_set
 from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.data.stages import clear_only, with_unpaired
 from dehaze_lightning.data.test_sets import TestSet, open_test_sets
-from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.errors import ConfigError, Damaged
 from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.evaluation import check_sizes
 from dehaze_lightning.layers.capabilities import capabilities_of
@@ -84,8 +85,9 @@ def plan_run(settings: Settings, build_data: DataBuilder = build_pairs) -> RunPl
     ):
         data = settings.data.model_copy(update={"test_part": roots[0]})
         earlier = _plan(settings.model_copy(update={"data": data}), build_data)
-        if (earlier.folder.read_result() or {}).get("id") == earlier.id:
-            return earlier
+        with suppress(Damaged):
+            if (result := earlier.folder.read_result()) and result["id"] == earlier.id and "source_hash" in result:
+                return earlier
     return plan
 
 

@@ -71,17 +71,13 @@ class RunFolder(RunFiles):
         return None
 
     def may_hold_test_part(self, run_id: str) -> bool:
-        """Whether, with no run of this id here, the first release left one here or beside it with a `test_root`."""
-        with suppress(DehazeError):
-            if (self.read_result() or {}).get("id") == run_id:
-                return False
-        name = self.path.name.removesuffix(f"-{run_id}")
-        for folder in [self.path] if name == self.path.name else self.path.parent.glob("*/"):
+        """Whether the first release left a run here, or a like one beside it, that had its test part elsewhere."""
+        is_named_by_id = self.path.name.endswith(f"-{run_id}")
+        alike = f"{glob.escape(self.path.name.partition('-')[0])}-*"
+        for folder in map(RunFiles, self.path.parent.glob(alike) if is_named_by_id else [self.path]):
             with suppress(OSError):
-                text = RunFolder(folder).config.read_bytes()
-                if b"\noptimizer:" not in text and re.search(rb"\n  test_root: (?!null)", text):
-                    return True
-                if re.search(rb"\n  test_part: (?!null)", text):  # It may have been written again since.
+                is_old = b'"source_hash"' in folder.result.read_bytes()
+                if is_old and re.search(rb"\n  test_(root|part): (?!null)", folder.config.read_bytes()):
                     return True
         return False
 

@@ -13,7 +13,7 @@ from hydra.core.utils import JobReturn
 from tests.helpers import dehaze, result, start, tiny, wait_until
 from tests.studies.conftest import grid
 
-SEARCH = ("recipe.lr=tag(log,interval(1e-4,3e-2))", "search.trials=5", "search.at_once=3", "search.seed=0")
+SEARCH = ("recipe.lr=tag(log,interval(1e-4,3e-2))", "search.trials=5", "search.at_once=3", "search.seed=2")
 LENGTH = ("trainer.max_steps=12", "trainer.val_every_steps=4", "recipe.ema_decay=null")
 
 

@@ -1,5 +1,6 @@
 """`data.test_root`: each set is scored apart, and training happens once."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -44,5 +45,6 @@ def test_a_run_that_took_test_root_as_its_test_part_is_still_found(pairs, sets):
     config = yaml.safe_load(next(Path(__file__).parents[1].glob("stored/1/cells/*/config.yaml")).read_bytes())
     config["data"]["test_root"] = str(sets[0].absolute())
     (run / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    assert "already finished" in dehaze(*tiny(pairs, "run_dir=null", "data.test_root=O-HAZE")).err
-    assert list(Path("runs").iterdir()) == [run]
+    (run / "result.json").write_text(json.dumps(result(run) | {"source_hash": {}}))
+    dehaze(*tiny(pairs, "run_dir=null"))
+    assert f"{run} has already finished" in dehaze(*tiny(pairs, "run_dir=null", "data.test_root=O-HAZE")).err
