@@ -37,11 +37,15 @@ class Look:
         return cls(first, orientation or 1, matrix, field, shape, VideoReformatter())
 
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
-        """As RGB, at the first frame's size, because a stream may change its own."""
+        return turned(self.in_rgb(frame).to_ndarray(), self.orientation)
+
+    def in_rgb(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """At the first frame's size, because a stream may change its own."""
         size = self.first.width, self.first.height
+        if (frame.width, frame.height) == size and frame.format.name == rgb_format(self.first):
+            return frame
         manner = _EXACT if (frame.width, frame.height) == size else Interpolation.BILINEAR
-        rgb = self.reformatter.reformat(frame, *size, rgb_format(self.first), interpolation=manner)
-        return turned(rgb.to_ndarray(), self.orientation)
+        return self.reformatter.reformat(frame, *size, rgb_format(self.first), interpolation=manner, threads=1)
 
     def x264_parameters(self) -> list[str]:
         """For the fields' order, and for the brightness of the screen and of the scenes in HDR video."""

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -62,17 +63,21 @@ def _dehaze(
     look, length = Look.of(first.picture, recording.video), recording.video.frames
     if any(each.is_alpha for each in first.picture.format.components):
         say(f"{job.source}: the result leaves out its alpha, which H.264 cannot hold.")
-    hazy = look.pixels(first.picture)
+    # Converted before the reading thread starts, because two threads must not use the converter at once.
+    opening = replace(first, picture=look.in_rgb(first.picture))
+    hazy = look.pixels(opening.picture)
     for path, image in zip(job.results, job.images(hazy, hazy), strict=True):
         settings = {"fast": dehazer.fast, "tags": options.keep_tags}
         writers.append(VideoWriter(path, recording, look, image.shape[:2], mark=str(mark), **settings))
     dehazer.engine.expect(length)
     with ExitStack() as stack:
-        queue = stack.enter_context(ReadAhead(items, recording.stopping, is_live=recording.is_live))
+        # The reading thread also converts the frames, unless they may yet be dropped.
+        ahead = items if recording.is_live else (_in_rgb(item, look) for item in items)
+        queue = stack.enter_context(ReadAhead(ahead, recording.stopping, is_live=recording.is_live))
         stack.callback(_say_dropped, job, queue)
         advance = stack.enter_context(progress_bar(str(job.source), length or None))
         soon = stack.enter_context(_in_background())
-        for item in chain([first], early_sound, queue.until(lambda: signals)):
+        for item in chain([opening], early_sound, queue.until(lambda: signals)):
             if isinstance(item, Sound):
                 for writer in writers:
                     soon(writer.write_sound, item)
@@ -83,6 +88,10 @@ def _dehaze(
             advance()
     if not signals:
         _check_whole(recording)
+
+
+def _in_rgb(item: Frame | Sound, look: Look) -> Frame | Sound:
+    return replace(item, picture=look.in_rgb(item.picture)) if isinstance(item, Frame) else item
 
 
 @contextmanager
