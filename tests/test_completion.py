@@ -22,7 +22,8 @@ from tests.helpers import dehaze
         ("dehaze train optimizer=sgd optimizer.mom", ["optimizer.momentum="]),
         ("dehaze train --config-dir conf loss=mi", ["loss=mine"]),
         ("dehaze train model=none trainer.max", []),
-        ("dehaze train data.root=./", ["data.root=./conf"]),
+        ("dehaze train data.root=", ["data.root=conf/"]),
+        ("dehaze train init_from=conf/loss/m", ["init_from=conf/loss/mine.yaml"]),
     ],
 )
 def test_what_is_offered(monkeypatch, line, expected):

@@ -43,10 +43,22 @@ def _candidates(app: typer.Typer, before: Sequence[str], word: str) -> Sequence[
     if before[0] == "train":
         if word.startswith("-"):
             return _TRAIN_OPTIONS
+        key, equals, path = word.partition("=")
+        if equals and key.lstrip("+") in PATH_KEYS:
+            return [word + rest for rest in _path_endings(path)]
         return [] if before[-1] in _CONFIG_DIR else _from_hydra(before[1:], word)
     if before[0] in commands and word.startswith("-"):
         options = [each for each in commands[before[0]].params if not getattr(each, "hidden", False)]
         return ["--help", *(name for option in options for name in (*option.opts, *option.secondary_opts))]
+    return []
+
+
+def _path_endings(typed: str) -> list[str]:
+    """Hydra completes only paths that begin with a dot or a slash."""
+    folder, slash, start = typed.rpartition("/")
+    with suppress(OSError, RuntimeError):
+        found = [path for path in Path(folder + slash).expanduser().iterdir() if path.name.startswith(start)]
+        return [path.name.removeprefix(start) + "/" * path.is_dir() for path in found]
     return []
 
 

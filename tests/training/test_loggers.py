@@ -56,8 +56,10 @@ def test_without_a_login_the_run_is_logged_offline(pairs):
     ((run, history, exit_code),) = offline_runs("run")
     assert (run.run_id, run.project, exit_code) == (result()["wandb_id"], "去雾", 0)
     assert values(run.config.update)["settings"]["recipe"]["lr"] == 0.002
-    logged = [row for row in history if "train/loss" in row]
-    for ours, theirs in zip(table("run/metrics.csv"), logged, strict=True):
+    logged = {}  # Lightning sends a step's losses and its validation scores apart, where metrics.csv has one row.
+    for row in history:
+        logged.setdefault(row["trainer/global_step"], {}).update(row)
+    for ours, theirs in zip(table("run/metrics.csv"), logged.values(), strict=True):
         assert int(ours.pop("step")) == theirs["trainer/global_step"]
         assert {key: theirs[key] for key in ours if ours[key]} == {key: float(ours[key]) for key in ours if ours[key]}
     latest = {key: value for row in history for key, value in row.items()}

@@ -100,7 +100,7 @@ class GuardedLoggers:
 
                 columns = list(dict.fromkeys(column for row in rows for column in row))
                 data = [[row.get(column) for column in columns] for row in rows]
-                logger.log_metrics({key: wandb.Table(columns, data, allow_mixed_types=True)})
+                logger.log_metrics({key: wandb.Table([*columns], data, allow_mixed_types=True)})
 
     def keep_model(self, weights: Path) -> None:
         for name, logger in self._of_kind(WandbLogger):

@@ -68,7 +68,8 @@ class OfflineFallbackLogger(WandbLogger):
     def _open(self, mode: str) -> None:
         # Lightning asks to resume the run's id. Offline too, that makes `wandb sync` add each attempt to one history.
         arguments = {key: value for key, value in self._wandb_init.items() if key != "anonymous"}
-        run = self._experiment = wandb.init(**arguments | {"mode": mode, "reinit": "finish_previous"})
+        arguments.update(mode=mode, reinit="finish_previous")
+        run = self._experiment = wandb.init(**arguments)
         run.define_metric(STEP_KEY)
         run.define_metric("*", step_metric=STEP_KEY, step_sync=True)
         if run.offline:
