@@ -18,6 +18,7 @@ from dehaze_lightning.images.pixels import UINT8, check_range, to_image, to_tens
 from dehaze_lightning.inference.any_size import in_eval_mode
 from dehaze_lightning.inference.engine import Engine, check_finite
 from dehaze_lightning.inference.fields import fit_field, paint, preview, without_bars
+from dehaze_lightning.inference.greyness import keep_grey
 from dehaze_lightning.inference.tiling import SMALLEST_TILE, Runner, bytes_per_pixel, dehaze_in_tiles, spans
 from dehaze_lightning.layers.capabilities import capabilities_of
 
@@ -50,8 +51,14 @@ class Dehazer:
         self._tried_tiles: set[tuple[int, ...]] = set()
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        """Dehaze an RGB array, height x width x 3: uint8, uint16, or float in [0, 1]. Shape and dtype are kept."""
+        """Dehaze an RGB array, height x width x 3: uint8, uint16, or float in [0, 1]. Shape and dtype are kept,
+        and a grey picture stays grey.
+        """
         image = np.asarray(image)
+        return keep_grey(image, self.as_trained(image))
+
+    def as_trained(self, image: np.ndarray) -> np.ndarray:
+        """The network's own result, in which a grey picture may be tinted. Scores are of this."""
         if image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
             raise DataError(f"expected an RGB array of height x width x 3, not one of shape {image.shape}")
         check_size(*image.shape[:2])

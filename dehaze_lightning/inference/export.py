@@ -14,7 +14,6 @@ from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.images.limits import check_size
 from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.inference.greyness import keep_grey
 from dehaze_lightning.inference.portable import Portable
 from dehaze_lightning.inference.tiling import SMALLEST_TILE
 from dehaze_lightning.layers.capabilities import capabilities_of
@@ -93,7 +92,7 @@ def _largest_difference(network: nn.Module, model: bytes, trials: list[Tensor]) 
         dehazer = Dehazer(network, device="cpu", tile=max(SMALLEST_TILE, *batch.shape), compile=False)  # whole
         outputs = session.run(None, {"hazy": batch.numpy()})[0].clip(0, 1).transpose(0, 2, 3, 1)
         for hazy, output in zip(batch.permute(0, 2, 3, 1).contiguous().numpy(), outputs, strict=True):
-            differences.append(np.abs(output - keep_grey(hazy, dehazer(hazy))).max())
+            differences.append(np.abs(output - dehazer(hazy)).max())
     return float(np.max(differences))
 
 

@@ -18,7 +18,6 @@ from dehaze_lightning.images.sound import Sound
 from dehaze_lightning.images.video_look import Look
 from dehaze_lightning.images.video_writer import CONTAINERS, VideoWriter, partial_name
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.inference.greyness import keep_grey
 from dehaze_lightning.inference.jobs import Job, file_fault
 from dehaze_lightning.inference.marks import Mark, Options
 from dehaze_lightning.inference.steadying import SteadyDehazer
@@ -83,7 +82,7 @@ def _dehaze(
                     soon(writer.write_sound, item)
                 continue
             hazy = look.pixels(item.picture)
-            for writer, image in zip(writers, job.images(hazy, keep_grey(hazy, dehaze(hazy))), strict=True):
+            for writer, image in zip(writers, job.images(hazy, dehaze(hazy)), strict=True):
                 soon(writer.write, image, item)
             advance()
     if not signals:

@@ -33,7 +33,7 @@ def haze_of(image: np.ndarray) -> float:
 
 
 def measure_haze(dehazer: Dehazer, place: Path, metrics: Mapping[str, Metric] | None = None) -> Evaluation:
-    """The haze, and any `metrics`, in the input and in what `predict` would write. Videos give a frame a second."""
+    """The haze, and any `metrics`, in the input and in the model's result. Videos give a frame a second."""
     metrics = metrics or {}
     if paired := [name for name, metric in metrics.items() if needs_clear(metric)]:
         raise ConfigError(f"--no-reference cannot measure {', '.join(paired)}: that needs a clear image.")
@@ -49,7 +49,7 @@ def measure_haze(dehazer: Dehazer, place: Path, metrics: Mapping[str, Metric] | 
         for label, image in _images(source, name.as_posix()):
             evaluation.names.append(label)
             evaluation.hazy.append(measured(image))
-            evaluation.dehazed.append(measured(dehazer(image)))
+            evaluation.dehazed.append(measured(dehazer.as_trained(image)))
     return evaluation
 
 

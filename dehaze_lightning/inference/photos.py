@@ -13,7 +13,6 @@ from dehaze_lightning.images.photo import Photo, Tags
 from dehaze_lightning.images.photo_writer import write_photo
 from dehaze_lightning.images.pixels import to_full_range
 from dehaze_lightning.inference.dehazer import Dehazer
-from dehaze_lightning.inference.greyness import keep_grey
 from dehaze_lightning.inference.jobs import Job, file_fault
 from dehaze_lightning.inference.marks import Mark, Options
 from dehaze_lightning.inference.no_reference import haze_of
@@ -74,7 +73,7 @@ def _dehazed(job: Job, hazy: np.ndarray, dehazer: Dehazer, min_haze: float) -> n
     if min_haze and (level := haze_of(hazy)) < min_haze:
         say(f"{job.source} is left as it is: its haze is {level:.2f}.")
         return hazy
-    return keep_grey(hazy, dehazer(hazy))
+    return dehazer(hazy)
 
 
 def _write(job: Job, hazy: Photo, clear: np.ndarray, mark: Mark) -> str | None:

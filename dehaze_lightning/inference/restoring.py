@@ -62,7 +62,7 @@ class ModelOutputs:
     def _output(self, hazy: np.ndarray) -> Tensor:
         dehazer, (height, width) = self.dehazer, hazy.shape[:2]
         if dehazer.fast or (dehazer.tile and dehazer.uses_field):
-            return to_tensor(dehazer(to_depth(hazy, FLOAT32)), dehazer.device)
+            return to_tensor(dehazer.as_trained(to_depth(hazy, FLOAT32)), dehazer.device)
         tile = dehazer.tile
         if tile is None and not self.whole and height * width > _ALWAYS_WHOLE:
             release_freed_memory()  # what decoding the pair took

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.fields import fit_field, paint, preview, resized
+from dehaze_lightning.inference.greyness import keep_grey
 
 _SLOWEST_RATE = 0.08  # the share of a new frame where nothing moves
 _STILL, _MOVED = 0.012, 0.04  # change in a cell's colour
@@ -27,10 +28,13 @@ class SteadyDehazer:
 
     @torch.inference_mode()
     def __call__(self, frame: np.ndarray) -> np.ndarray:
+        return keep_grey(frame, self._steadied(frame))
+
+    def _steadied(self, frame: np.ndarray) -> np.ndarray:
         small = preview(frame)
         if self.dehazer.uses_field:
             return paint(self._averaged(small, self.dehazer.field(small).cpu()), frame)
-        dehazed = self.dehazer(frame)
+        dehazed = self.dehazer.as_trained(frame)
         field = fit_field(small, preview(dehazed))
         return paint(self._averaged(small, field) - field, frame, onto=dehazed)
 

@@ -9,6 +9,7 @@ import torch
 from dehaze_lightning import DehazeError, load
 from dehaze_lightning.hardware import keep_freed_memory
 from dehaze_lightning.inference.dehazer import Dehazer
+from dehaze_lightning.inference.restoring import ModelOutputs
 from dehaze_lightning.inference.weights import model_header, save_weights
 from tests.helpers import photo
 
@@ -31,6 +32,20 @@ def test_shape_and_dtype_are_kept(run, dtype, white):
     np.testing.assert_allclose(output / white, dehazer(eight_bit) / 255, atol=0.6 / 255)
     np.testing.assert_allclose(load("identity")(image), before, atol=1e-7)
     np.testing.assert_array_equal(image, before)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (np.float32, 1), (np.float64, 1)])
+def test_a_grey_picture_stays_grey_but_is_scored_as_the_network_left_it(fast, dtype, white):
+    reddening = torch.nn.Conv2d(3, 3, 1, groups=3)
+    reddening.load_state_dict({"weight": torch.full((3, 1, 1, 1), 0.5), "bias": torch.tensor([0.3, 0, 0])})
+    grey, dehazer = (photo(0)[..., [1, 1, 1]] * (white / 255)).astype(dtype), Dehazer(reddening, fast=fast)
+    clear = dehazer(grey)
+    assert clear.dtype == dtype
+    np.testing.assert_array_equal(clear, clear[..., [1, 1, 1]])
+    assert (clear / white - 0.5 * grey / white).mean() == pytest.approx(0.299 * 0.3, abs=0.01)
+    red, green, _ = ModelOutputs(dehazer)(None, grey)
+    assert float((red - green).mean()) == pytest.approx(0.3, abs=0.01)
 
 
 @pytest.mark.parametrize(
