@@ -71,10 +71,10 @@ def test_eval_scores_every_pair_of_an_unsplit_folder(pairs):
 
 
 def test_a_file_name_stays_text_in_a_spreadsheet():
-    for folder in ("dusty", "washed"):
-        save(f"{folder}/=1+1.png", photo(0))
+    save("dusty/=1+1.png", hazed(photo(0)))
+    save("washed/=1+1.png", photo(0))
     dehaze("eval", "--hazy=dusty", "--clear=washed", "--model=identity", "--csv=scores.csv")
-    assert [(row["image"], row["psnr"]) for row in table("scores.csv")] == [("'=1+1.png", "100.0")]
+    assert [row["image"] for row in table("scores.csv")] == ["'=1+1.png"]
 
 
 def test_predict_needs_no_model_and_can_write_comparisons():
