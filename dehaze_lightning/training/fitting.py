@@ -25,7 +25,7 @@ from dehaze_lightning.training.callbacks.pruning import Pruning
 from dehaze_lightning.training.callbacks.stepping import ExactSteps
 from dehaze_lightning.training.loggers.guarded import GuardedLoggers
 from dehaze_lightning.training.loggers.metrics_file import MetricsFile
-from dehaze_lightning.training.module import DehazeModule, score_columns
+from dehaze_lightning.training.module import DehazeModule, logged_names
 from dehaze_lightning.training.plan import RunPlan
 from dehaze_lightning.training.quiet import quiet_lightning
 from dehaze_lightning.training.runtime import Runtime
@@ -41,7 +41,7 @@ def fit(
     settings, folder, leads = plan.settings, plan.folder, run is not None
     module = _module(plan, runtime)
     module.state.run = dict(run or {})
-    metrics_file = MetricsFile(folder.metrics, _usual_columns(module))
+    metrics_file = MetricsFile(folder.metrics, logged_names(plan.objective, plan.metrics))
     if leads:
         metrics_file.rewind(steps_done)
     keep_freed_memory()
@@ -121,12 +121,6 @@ def _arguments(plan: RunPlan, runtime: Runtime, module: DehazeModule) -> dict[st
         "log_every_n_steps": options.log_every_n_steps,
         "default_root_dir": plan.folder.path,
     }
-
-
-def _usual_columns(module: DehazeModule) -> list[str]:
-    losses = [f"train/{name}" for name in ("loss", *module.objective.weights, "lr", "images_per_second")]
-    scores: Mapping[str, float] = dict.fromkeys(module.scores.names, 0.0)
-    return ["epoch", *losses, *score_columns("val", scores, scores)]
 
 
 def _has(callbacks: list[Callback], kind: type) -> bool:

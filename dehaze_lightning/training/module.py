@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from os import PathLike
 from typing import Any, Literal, Self
@@ -18,9 +18,10 @@ from dehaze_lightning.errors import ConfigError, Diverged
 from dehaze_lightning.inference.any_size import AnySize, check_shape
 from dehaze_lightning.inference.engine import full_precision
 from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
 from dehaze_lightning.metrics.measures import beside
-from dehaze_lightning.metrics.protocols import find_protocol
+from dehaze_lightning.metrics.protocols import Scores, find_protocol
 from dehaze_lightning.networks.origin import choices_of, spec_of
 from dehaze_lightning.speed.compiling import compiled_for
 from dehaze_lightning.speed.memory_format import MEMORY_FORMATS, fastest_memory_format
@@ -255,3 +256,10 @@ class DehazeModule(LightningModule):
 def score_columns(part: str, dehazed: Mapping[str, float], hazy: Mapping[str, float]) -> dict[str, float]:
     """`val/psnr` and so on, beside `val/hazy_psnr`."""
     return {f"{part}/{name}": value for name, value in beside(dehazed, hazy).items()}
+
+
+def logged_names(objective: Objective, metrics: Iterable[str]) -> list[str]:
+    """What the module logs while it trains."""
+    scores = dict.fromkeys((*Scores._fields, *metrics), 0.0)
+    training = [f"train/{name}" for name in ("loss", *objective.weights, "lr", "images_per_second")]
+    return ["step", "epoch", *training, *score_columns("val", scores, scores)]

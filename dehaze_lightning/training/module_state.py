@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
@@ -37,7 +38,9 @@ class ModuleState:
     def __init__(self, network: nn.Module) -> None:
         self.spec = spec_of(network)
         # A copy as it was built, and so as `load` will build it, gives each checkpoint its sample output.
-        self.twin = deepcopy(network).cpu().requires_grad_(False)
+        self.twin: nn.Module | None = None
+        with suppress(RuntimeError, TypeError):  # Not every network can be copied.
+            self.twin = deepcopy(network).cpu().requires_grad_(False)
         self.run: dict[str, Any] = {}  # The command line notes here which run the checkpoints belong to.
         self._restored: dict[str, Any] | None = None
 
@@ -54,7 +57,9 @@ class ModuleState:
         if hasattr(module, "schedule"):
             header["planned_steps"] = module.schedule.steps
         # A callback may have changed the network's structure, and then the twin can say nothing about it.
-        if _shapes(weights := checkpoint_weights(checkpoint)) == _shapes(self.twin.state_dict()):
+        if self.twin is not None and _shapes(weights := checkpoint_weights(checkpoint)) == _shapes(
+            self.twin.state_dict()
+        ):
             self.twin.load_state_dict(weights)
             header["sample_output"] = sample_output(self.twin)
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 from torchmetrics import Metric
 
-from dehaze_lightning.config.specs import Spec, bind, build, foreign_packages
+from dehaze_lightning.config.specs import Spec, build
 from dehaze_lightning.data.augmenting import Augmentation
 from dehaze_lightning.data.module import PairDataModule
 from dehaze_lightning.data.own_data import as_pair_set
@@ -20,7 +19,6 @@ from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.data.stages import clear_only, with_unpaired
 from dehaze_lightning.data.test_sets import TestSet, open_test_sets
 from dehaze_lightning.errors import ConfigError, Damaged
-from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.evaluation import check_sizes
 from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.losses.objective import Objective
@@ -30,13 +28,11 @@ from dehaze_lightning.networks.origin import build_from_spec
 from dehaze_lightning.networks.parts import check_parts
 from dehaze_lightning.randomness import seed_generators, seeded
 from dehaze_lightning.training.budget import Budget
-from dehaze_lightning.training.callbacks.own import build_callbacks, check_monitors
 from dehaze_lightning.training.identity import run_id, run_identity
 from dehaze_lightning.training.initial_weights import load_initial_weights
 from dehaze_lightning.training.loggers.guarded import check_loggers
-from dehaze_lightning.training.optimisation import SchedulerChoice, make_optimizer
+from dehaze_lightning.training.preflight import check_training
 from dehaze_lightning.training.run_folder import RunFolder
-from dehaze_lightning.training.schedule import Schedule
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.trainer_settings import share_of
 
@@ -129,7 +125,7 @@ def _plan(settings: Settings, build_data: DataBuilder) -> RunPlan:
         settings, network, objective, metrics, data, test_sets, budget, identity, own_id, folder, first_stage
     )
     if budget.steps:
-        _check_training(plan)
+        check_training(plan)
     return plan
 
 
@@ -157,35 +153,3 @@ def _data_module(pairs: PairSet, settings: Settings, budget: Budget) -> PairData
         epoch_samples=batches * settings.data.batch_size,
         repeated=batches if settings.trainer.overfit_batches else None,
     )
-
-
-def _check_training(plan: RunPlan) -> None:
-    """Build once what training will build, so that a mistake shows before any cell of a grid has started."""
-    settings, budget = plan.settings, plan.budget
-    plan.data.check()
-    check_monitors(
-        build_callbacks(settings.callbacks, plan.folder.checkpoints, settings.seed), validates=plan.validates
-    )
-    for key, value in settings.trainer.passed_on.items():
-        if isinstance(value, dict) and "_target_" in value:
-            bind(value, f"trainer.{key}")
-    with seeded(0):
-        optimizer = make_optimizer(
-            bind(settings.optimizer, "optimizer"), [(plan.network, 1)], settings.recipe, may_fuse=False
-        )
-        if settings.scheduler:
-            schedule = Schedule(settings.recipe, budget.steps)
-            made = SchedulerChoice.from_spec(settings.scheduler).make(optimizer, schedule, lambda: budget.epoch_steps)
-            if "monitor" in made and not plan.validates:
-                raise ConfigError("A plateau scheduler follows the validation scores, but this run has no validation.")
-        if foreign_packages(settings.network_spec()) and not settings.augment:
-            _check_crop_fits_network(plan.network, settings.data.crop)
-
-
-def _check_crop_fits_network(network: nn.Module, crop: int) -> None:
-    """Whole images are padded for a network that needs it. Crops are not, or it would learn from the padding."""
-    any_size = AnySize(network)
-    with torch.no_grad():
-        any_size(torch.zeros(2, 3, crop, crop))
-    if any_size.refused:
-        raise ConfigError(f"The network needs sides that are a multiple of {any_size.multiple}, but data.crop={crop}.")

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +139,12 @@ class NeedsEvenSides(nn.Module):
 
 def make_network(width):
     return OwnNetwork(width)
+
+
+def make_uncopyable(width):
+    network = OwnNetwork(width)
+    network.lock = threading.Lock()
+    return network
 
 
 def dim_at_random(hazy, clear):

@@ -114,9 +114,7 @@ def test_trainer_arguments_pass_through(pairs, caplog):
     lengths = "trainer.max_steps=-1", "trainer.max_epochs=4", "trainer.limit_train_batches=2"
     dehaze(*tiny(pairs, *arguments, *lengths, "trainer.check_val_every_n_epoch=2"))
     assert [row["step"] for row in table("run/metrics.csv") if row["val/psnr"]] == ["4", "8"]
-    assert (
-        "run_training_batch" in next(Path("run").rglob("fit*.txt"), Path("run/config.yaml")).read_text() + caplog.text
-    )
+    assert "run_training_batch" in caplog.text
 
 
 def test_a_fast_dev_run_keeps_nothing(pairs):
@@ -138,6 +136,9 @@ def test_overfitting_sees_one_batch(pairs):
         ("scheduler=plateau trainer.limit_val_batches=0", "has no validation"),
         ("callbacks=early_stopping callbacks.patiense=2", "Did you mean patience?"),
         ("callbacks=early_stopping callbacks.mode=min", "higher val/psnr is better"),
+        ("callbacks=early_stopping callbacks.monitor=val_loss", "val_loss, which is not logged"),
+        ("scheduler=plateau scheduler.monitor=val/pnsr", "Choose from: val/psnr"),
+        ("trainer.profiler=simpel", "Lightning refuses trainer.profiler"),
         ("callbacks.early_stopping.patience=2", "needs a _target_"),
         ("callbacks.x._target_=torch.nn.Identity", "not a Lightning Callback"),
         ("callbacks.x._target_=lightning.pytorch.callbacks.BatchSizeFinder", "Sweep data.batch_size"),
@@ -173,6 +174,20 @@ def test_what_a_network_keeps_frozen_stays_frozen(pairs):
 def test_a_network_that_needs_even_sides_is_validated_on_odd_ones():
     dehaze(*tiny(write_pairs("odd", 6, (41, 47)), *own_model("NeedsEvenSides")))
     assert result()["val"]["psnr"] > 5
+
+
+def test_a_network_that_cannot_be_copied_trains_without_an_average(pairs):
+    dehaze(*tiny(pairs, *own_model("make_uncopyable"), "recipe.ema_decay=null"))
+    assert result()["status"] == "finished"
+
+
+def test_a_logger_file_written_for_the_first_release_still_logs(pairs):
+    Path("mine/logger").mkdir(parents=True)
+    Path("mine/logger/old.yaml").write_text(
+        "_target_: dehaze_lightning.training.dashboards.tensorboard.TensorBoardDashboard"
+    )
+    dehaze(*tiny(pairs, "logger=old", "-cd", "mine"))
+    assert list(Path("run").rglob("events.*"))
 
 
 def test_a_factory_functions_network_can_be_loaded_with_trust(pairs):

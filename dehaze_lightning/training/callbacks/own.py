@@ -1,6 +1,6 @@
 """The callbacks that a user chooses, in the `callbacks` group."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from lightning import Callback
@@ -57,12 +57,20 @@ def affecting_result(specs: Mapping[str, Spec]) -> dict[str, Spec]:
     return {name: spec for name, spec in specs.items() if affects(spec)}
 
 
-def check_monitors(callbacks: Mapping[str, Callback], *, validates: bool) -> None:
+def check_monitor(label: str, monitor: str, logged: Collection[str] | None, *, validates: bool) -> None:
+    """`logged` is what the run will log, if that can be known."""
+    if monitor.startswith("val/") and not validates:
+        raise ConfigError(f"{label} watches {monitor}, but this run has no validation.")
+    if logged is not None and monitor not in logged:
+        raise ConfigError(f"{label} watches {monitor}, which is not logged. Choose from: {', '.join(logged)}.")
+
+
+def check_monitors(callbacks: Mapping[str, Callback], logged: Collection[str], *, validates: bool) -> None:
     """Lightning would find these mistakes only at the first validation, or never."""
+    may_log_more = any(not type(each).__module__.startswith("lightning.") for each in callbacks.values())
     for name, callback in callbacks.items():
         if not isinstance(callback, stock.EarlyStopping | stock.ModelCheckpoint) or callback.monitor is None:
             continue
-        if callback.monitor.startswith("val/") and not validates:
-            raise ConfigError(f"callbacks.{name} watches {callback.monitor}, but this run has no validation.")
+        check_monitor(f"callbacks.{name}", callback.monitor, None if may_log_more else logged, validates=validates)
         if callback.monitor in ("val/psnr", "val/ssim") and callback.mode == "min":
             raise ConfigError(f"A higher {callback.monitor} is better. Set callbacks.{name}.mode=max.")

@@ -16,9 +16,9 @@ from dehaze_lightning.storage import csv_text, write_text
 
 class MetricsFile(Logger):
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        """Anything else that is logged gets a column after `columns`."""
+        """The first column is `step`. Anything else that is logged gets a column after `columns`."""
         super().__init__()
-        self.path, self.columns = path, ["step", *columns]
+        self.path, self.columns = path, list(columns)
         self._row: dict[str, Any] = {"step": -1}
         self._row_starts_at = 0
 
