@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.distributed.placement import Placement, node_number, shared_meeting_place
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import usable_cores
-from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 
 def is_under_torchrun() -> bool:

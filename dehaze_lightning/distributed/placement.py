@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
+from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.distributed.network import interface_variables
 from dehaze_lightning.hardware import usable_cores
-from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 
 @dataclass(frozen=True)

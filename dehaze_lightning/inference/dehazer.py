@@ -15,12 +15,12 @@ from dehaze_lightning.errors import ConfigError, DataError
 from dehaze_lightning.hardware import pick_device
 from dehaze_lightning.images.limits import check_size
 from dehaze_lightning.images.pixels import UINT8, check_range, to_image, to_tensor
-from dehaze_lightning.inference.any_size import in_eval_mode
 from dehaze_lightning.inference.engine import Engine, check_finite
 from dehaze_lightning.inference.fields import fit_field, paint, preview, without_bars
 from dehaze_lightning.inference.greyness import keep_grey
 from dehaze_lightning.inference.tiling import SMALLEST_TILE, Runner, bytes_per_pixel, dehaze_in_tiles, spans
 from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.networks.any_size import in_eval_mode
 
 _CPU_BUDGET = 1.6e9  # bytes of feature maps
 _ALWAYS_WHOLE = 400_000  # pixels

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from dehaze_lightning.errors import WeightsError
 from dehaze_lightning.hardware import has_native_bf16
-from dehaze_lightning.inference.any_size import AnySize
-from dehaze_lightning.inference.any_size import check_shape as check_shape
+from dehaze_lightning.networks.any_size import AnySize
+from dehaze_lightning.networks.any_size import check_shape as check_shape
 from dehaze_lightning.speed.compiling import can_compile, compiled_for, repays_compiling, traffic
 
 _WORTH_NARROWING = 100_000  # pixels

@@ -12,11 +12,11 @@ from torch.nn import functional as F
 
 from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.images.limits import check_size
-from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.portable import Portable
 from dehaze_lightning.inference.tiling import SMALLEST_TILE
 from dehaze_lightning.layers.capabilities import capabilities_of
+from dehaze_lightning.networks.any_size import AnySize
 from dehaze_lightning.storage import write_bytes
 
 Size = tuple[int, int]  # height and width

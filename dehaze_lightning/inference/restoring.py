@@ -11,12 +11,12 @@ from torch import Tensor
 from dehaze_lightning.data.pairs import Pair
 from dehaze_lightning.hardware import release_freed_memory
 from dehaze_lightning.images.pixels import FLOAT32, to_depth, to_tensor
-from dehaze_lightning.inference.any_size import in_eval_mode
 from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.engine import check_finite, full_precision
 from dehaze_lightning.inference.fields import resized
 from dehaze_lightning.layers.colour_field import apply_field
 from dehaze_lightning.metrics.strips import row_spans
+from dehaze_lightning.networks.any_size import in_eval_mode
 from dehaze_lightning.terminal import say
 
 # Published figures come from whole images, so those of the usual test sets, up to 1920x1080, are never tiled.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.inference.any_size import AnySize
+from dehaze_lightning.networks.any_size import AnySize
 from dehaze_lightning.randomness import seeded
 from dehaze_lightning.speed.compiling import compiled_for
 

@@ -13,13 +13,13 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, open_dict, read_write
 
 from dehaze_lightning.config.composing import literal
+from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.distributed.outside import refuse_multirun_under_torchrun
 from dehaze_lightning.distributed.placement import visible_gpus
 from dehaze_lightning.distributed.slots import Slots
 from dehaze_lightning.hardware import pick_device, usable_cores
 from dehaze_lightning.studies.cell_job import hand_over
 from dehaze_lightning.terminal import counted, say
-from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 _SIDE_BY_SIDE = ("joblib", "submitit_local")
 _ON_A_CLUSTER = 4

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+from dehaze_lightning.config.trainer_settings import share_of
 from dehaze_lightning.training.settings import Settings
-from dehaze_lightning.training.trainer_settings import share_of
 
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 100  # A shortened recipe would otherwise spend most of its time validating.
 

@@ -15,16 +15,16 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from dehaze_lightning.data.samples import Batch, as_batch
 from dehaze_lightning.errors import ConfigError, Diverged
-from dehaze_lightning.inference.any_size import AnySize, check_shape
 from dehaze_lightning.inference.engine import full_precision
 from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.image_scores import ImageScores
 from dehaze_lightning.metrics.measures import beside
 from dehaze_lightning.metrics.protocols import Scores, find_protocol
+from dehaze_lightning.networks.any_size import AnySize, check_shape
+from dehaze_lightning.networks.memory_format import MEMORY_FORMATS, fastest_memory_format
 from dehaze_lightning.networks.origin import choices_of, spec_of
 from dehaze_lightning.speed.compiling import compiled_for
-from dehaze_lightning.speed.memory_format import MEMORY_FORMATS, fastest_memory_format
 from dehaze_lightning.training import optimisation
 from dehaze_lightning.training.choices import Choice, Choices
 from dehaze_lightning.training.modes import TrainingModes

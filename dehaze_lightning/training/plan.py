@@ -12,6 +12,7 @@ from torch import nn
 from torchmetrics import Metric
 
 from dehaze_lightning.config.specs import Spec, build
+from dehaze_lightning.config.trainer_settings import share_of
 from dehaze_lightning.data.augmenting import Augmentation
 from dehaze_lightning.data.module import PairDataModule
 from dehaze_lightning.data.own_data import as_pair_set
@@ -34,7 +35,6 @@ from dehaze_lightning.training.loggers.guarded import check_loggers
 from dehaze_lightning.training.preflight import check_training
 from dehaze_lightning.training.run_folder import RunFolder
 from dehaze_lightning.training.settings import Settings
-from dehaze_lightning.training.trainer_settings import share_of
 
 DataBuilder = Callable[[Spec], PairSet]
 

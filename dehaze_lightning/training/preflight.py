@@ -13,7 +13,7 @@ from torch import nn
 
 from dehaze_lightning.config.specs import bind, foreign_packages
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.inference.any_size import AnySize
+from dehaze_lightning.networks.any_size import AnySize
 from dehaze_lightning.randomness import seeded
 from dehaze_lightning.training.callbacks.own import build_callbacks, check_monitor, check_monitors
 from dehaze_lightning.training.module import logged_names

@@ -9,16 +9,16 @@ import torch
 from lightning.pytorch.plugins import MixedPrecision, Precision
 from torch import Tensor, nn
 
+from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.data.module import choose_workers
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
-from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.layers.checkpointing import checkpointable
+from dehaze_lightning.networks.any_size import AnySize
+from dehaze_lightning.networks.memory_format import fastest_memory_format
 from dehaze_lightning.speed.compiling import can_compile, repays_compiling, traffic
-from dehaze_lightning.speed.memory_format import fastest_memory_format
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.settings import Settings
-from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 _CPU_ACTIVATION_BYTES = 3 * 2**30
 _PROBE_SIDE = 64

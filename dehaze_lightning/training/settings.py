@@ -10,12 +10,12 @@ from dehaze_lightning.config.named_groups import NAMED_GROUPS, named_specs
 from dehaze_lightning.config.paths import DATA_PATHS
 from dehaze_lightning.config.sections import Section, explain_invalid
 from dehaze_lightning.config.specs import Spec, flatten
+from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.data.module import DataSettings
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.inference.weights import BUILT_IN
 from dehaze_lightning.networks.parts import without_parts
 from dehaze_lightning.training.schedule import Recipe
-from dehaze_lightning.training.trainer_settings import TrainerSettings
 
 # These groups appear in a run's name only when another option is chosen.
 USUAL_CHOICES = {"optimizer": "adamw", "scheduler": "cosine", "augment": "recipe", "callbacks": "none"}

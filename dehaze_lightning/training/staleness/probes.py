@@ -23,10 +23,10 @@ from dehaze_lightning.data.cache import LatestPair
 from dehaze_lightning.data.pairs import Cutter, PairSet, Reader
 from dehaze_lightning.data.samples import Batch, TrainingCrops
 from dehaze_lightning.images.pixels import to_image
-from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.layers.capabilities import capabilities_of
 from dehaze_lightning.losses.objective import Objective
 from dehaze_lightning.metrics.protocols import find_protocol
+from dehaze_lightning.networks.any_size import AnySize
 from dehaze_lightning.networks.sample_output import ODD_SIZE, ROUNDING_MARGIN, jittered, noise, sample_images, sketch
 from dehaze_lightning.randomness import seeded
 from dehaze_lightning.training.modes import TrainingModes

@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.inference.any_size import AnySize
 from dehaze_lightning.inference.dehazer import Dehazer
+from dehaze_lightning.networks.any_size import AnySize
 from tests.helpers import photo
 
 
