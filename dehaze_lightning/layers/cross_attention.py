@@ -16,7 +16,7 @@ from dehaze_lightning.layers.capabilities import Capabilities
 from dehaze_lightning.layers.checkpointing import Checkpointable
 from dehaze_lightning.layers.compiling import repeated
 from dehaze_lightning.layers.padding import ceil_div, pad_to_multiple, trim
-from dehaze_lightning.layers.regions import add_at, cover
+from dehaze_lightning.layers.regions import cover, sum_at
 from dehaze_lightning.layers.swappable import zeroed
 from dehaze_lightning.layers.windows import PositionBias, attend, from_windows, to_windows
 
@@ -88,6 +88,8 @@ class CrossPatchAttention(nn.Module):
             cover(side, longest=self.region, overlap=overlap, patch=self.patch, device=x.device)
             for side in x.shape[1:3]
         )
+        if torch.compiler.is_exporting():
+            return self._all_at_once(x, rows, down, columns, across)
         patches, blended = x.flatten(1, 2), torch.zeros_like(x.flatten(1, 2))
         every_region = torch.arange(rows.shape[0] * columns.shape[0], device=x.device)
         for regions in _chunks(every_region, x[:, :1, :1].numel() * rows.shape[1] * columns.shape[1]):
@@ -96,8 +98,26 @@ class CrossPatchAttention(nn.Module):
             members = (rows[row, :, None] * x.shape[2] + columns[column, None, :]).flatten(1)
             weights = (down[row, :, None, :, None] * across[column, None, :, None, :]).flatten(3).flatten(0, 2)
             attended = self._attend(patches.index_select(1, members.flatten()).unflatten(1, members.shape))
-            add_at(blended, 1, members.flatten(), (attended.flatten(1, 2) * weights[..., None]).to(x.dtype))
+            blended.index_add_(1, members.flatten(), (attended.flatten(1, 2) * weights[..., None]).to(x.dtype))
         return blended.view(x.shape)
+
+    def _all_at_once(self, x: Tensor, rows: Tensor, down: Tensor, columns: Tensor, across: Tensor) -> Tensor:
+        """The same for an export. Regions are taken and put back one axis at a time, which keeps the matrices small."""
+        batch, height, width, pixels, channels = x.shape
+        (bands, tall), (stacks, wide) = rows.shape, columns.shape
+        x = x.index_select(1, rows.flatten()).index_select(2, columns.flatten())
+        regions = x.reshape(batch * bands, tall, stacks, wide, -1).transpose(1, 2)
+        attended = self._attend(regions.reshape(batch, bands * stacks, tall * wide, pixels, channels))
+        x = attended.reshape(batch * bands, stacks, tall, wide, -1).transpose(1, 2)
+        x = x.reshape(batch, bands * tall, stacks * wide, pixels, channels).permute(0, 4, 3, 1, 2)
+        x = x.reshape(-1, self.patch, bands * tall, stacks * wide) * across.flatten(0, 1).T[:, None]
+        x = (
+            sum_at(x, columns.flatten(), width)
+            .transpose(2, 3)
+            .reshape(-1, self.patch, self.patch * width, bands * tall)
+        )
+        x = sum_at(x * down.flatten(0, 1).T[:, None], rows.flatten(), height)
+        return x.reshape(batch, channels, pixels, width, height).permute(0, 4, 3, 2, 1).contiguous()
 
     def _attend(self, regions: Tensor) -> Tensor:
         """Let the patches of each region attend to each other. `regions` is (..., patches, pixels, channels)."""

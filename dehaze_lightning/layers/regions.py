@@ -16,20 +16,23 @@ def cover(
     """
     count = at_least(1, ceil_div(patches - overlap, longest - overlap))
     length = ceil_div(patches + (count - 1) * overlap, count)
-    starts = torch.arange(count, device=device) * (patches - length) // at_least(1, count - 1)
+    spread = torch.arange(count, device=device) * (patches - length)
+    starts = spread.div(at_least(1, count - 1), rounding_mode="trunc")  # In an export, // needs what OpenCV refuses.
     members = starts[:, None] + torch.arange(length, device=device)
     position = torch.arange(length * patch, device=device) + 0.5
     weights = torch.minimum(position, position.flip(0)).view(length, patch).expand(count, -1, -1)
-    totals = add_at(torch.zeros(patches, patch, device=device), 0, members.flatten(), weights.flatten(0, 1))
+    if torch.compiler.is_exporting():
+        totals = sum_at(weights.flatten(0, 1).T, members.flatten(), patches).T
+        return members, weights / totals.index_select(0, members.flatten()).view(weights.shape)
+    totals = torch.zeros(patches, patch, device=device).index_add_(0, members.flatten(), weights.flatten(0, 1))
     return members, weights / totals[members]
 
 
-def add_at(totals: Tensor, axis: int, places: Tensor, values: Tensor) -> Tensor:
-    """Add `values` to `totals` at `places`, as `index_add_` does.
+def sum_at(values: Tensor, places: Tensor, length: int) -> Tensor:
+    """Add up the last axis of `values` at `places` along a new one of `length`, as a product with a matrix.
 
-    An exported graph uses `scatter_add_`, because `index_add_` becomes a ScatterND, and ONNX Runtime's threads race in
-    that where places repeat.
+    An export needs this because ONNX's own operators are not portable where places repeat:
+    OpenCV refuses one, and ONNX Runtime's threads race in the other.
     """
-    if not torch.compiler.is_exporting():
-        return totals.index_add_(axis, places, values)
-    return totals.scatter_add_(axis, places.view(-1, *[1] * (values.ndim - axis - 1)).expand_as(values), values)
+    distances = places.float()[:, None] - torch.arange(length, device=places.device).float()
+    return values @ (1 - distances.abs()).relu()

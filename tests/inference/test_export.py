@@ -11,13 +11,17 @@ import skimage.data
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torchvision.ops import DeformConv2d
 
 from dehaze_lightning import DehazeError, load
 from dehaze_lightning.images.files import read_image
+from dehaze_lightning.inference.dehazer import Dehazer
 from dehaze_lightning.inference.export import export_onnx
 from dehaze_lightning.layers.colour_field import shrink
 from dehaze_lightning.layers.cross_attention import CrossPatchAttention
+from dehaze_lightning.layers.guided_filter import box_mean
 from dehaze_lightning.layers.padding import pad_to_multiple, trim
+from dehaze_lightning.layers.portable import adaptive_mean, deformable_conv, grid_sample
 from dehaze_lightning.layers.resampling import area_weights, cubic_weights, resample
 from dehaze_lightning.layers.windows import from_windows, to_windows
 from tests.helpers import dehaze, hazed, randomised, save
@@ -60,6 +64,12 @@ def assert_agrees_with_predict(path, images):
     batch = np.ascontiguousarray(images.transpose(0, 3, 1, 2) / np.float32(255))
     for runtime in (in_onnx_runtime, in_openvino, in_opencv):
         assert np.abs(255 * runtime(path)(batch).clip(0, 1).transpose(0, 2, 3, 1) - expected).max() < 2, runtime
+
+
+def assert_agrees_with_load(path, module, image):
+    batch, expected = np.ascontiguousarray(image.transpose(2, 0, 1)[None] / np.float32(255)), Dehazer(module)(image)
+    for runtime in (in_onnx_runtime, in_openvino, in_opencv):
+        assert np.abs(255 * runtime(path)(batch)[0].clip(0, 1).transpose(1, 2, 0) - expected).max() < 2, runtime
 
 
 def test_an_export_of_a_fixed_size_has_no_shapes_left_to_compute():
@@ -106,8 +116,34 @@ def test_regions_of_cross_attention_follow_the_size_in_an_export():
             patches = to_windows(pad_to_multiple(hazy, 4).permute(0, 2, 3, 1), 4)
             return trim(from_windows(super().forward(patches), 4).permute(0, 3, 1, 2), hazy)
 
-    assert export_onnx(randomised(Regions(patch=4, region=16, overlap=4)).eval(), Path("model.onnx")) < 1e-5
+    regions = randomised(Regions(patch=4, region=16, overlap=4)).eval()
+    assert export_onnx(regions, Path("model.onnx")) < 1e-5
     assert b"ScatterND" not in Path("model.onnx").read_bytes()  # its threads race, which only some runs would show
+    assert_agrees_with_load("model.onnx", regions, scenes(90, 130)[0])
+
+
+def test_a_fixed_export_has_none_of_the_operators_that_a_runtime_refuses_or_gets_wrong():
+    class Awkward(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.warp = DeformConv2d(3, 3, 3, padding=1)
+
+        def forward(self, hazy):
+            small = torch.nn.functional.interpolate(hazy, (8, 8), mode="bicubic", align_corners=True)
+            volume, places = adaptive_mean(small, (4, 16))[:, None], 2.4 * hazy.permute(0, 2, 3, 1)[:, None] - 1.2
+            read = grid_sample(volume, places, border=False, align_corners=True)[:, 0]
+            warped = deformable_conv(self.warp, hazy, 3 * hazy.repeat(1, 6, 1, 1) - 2, hazy.repeat(1, 3, 1, 1))
+            return (read + warped + box_mean(hazy, 4) + hazy.mean((1, 2, 3), keepdim=True)) / 3
+
+    torch.manual_seed(0)
+    export_onnx(awkward := Awkward().eval(), Path("model.onnx"), size=(20, 30), batch=1)
+    assert_agrees_with_load("model.onnx", awkward, scenes(20, 30)[0])
+    # OpenCV 4 cannot be installed beside OpenCV 5, so the graph is searched for what it mishandles.
+    graph = onnx.load("model.onnx").graph
+    assert not {"DeformConv", "GatherND", "GridSample", "Resize"} & {node.op_type for node in graph.node}
+    dims = {each.name: each.dims for each in graph.initializer}
+    assert max(dims[node.input[1]][0] for node in graph.node if node.op_type.startswith("Reduce")) == 2
+    assert {each.i for node in graph.node for each in node.attribute if each.name == "count_include_pad"} == {1}
 
 
 def test_an_export_that_is_wrong_at_another_size_is_not_written():
