@@ -21,7 +21,7 @@ def started(monkeypatch):
     """Four GPUs of a larger machine. For each run, it lists the GPUs that its workers would train on."""
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(seen(os.environ)))
-    for module in ("training.runtime", "config.trainer_settings", "studies.launchers"):
+    for module in ("distributed.placement", "config.trainer_settings", "studies.launchers"):
         monkeypatch.setattr(f"dehaze_lightning.{module}.pick_device", lambda name: torch.device("cuda"))
     monkeypatch.setattr("dehaze_lightning.studies.sweep.publish_after_sweep", lambda *args, **kwargs: None)
     runs = []

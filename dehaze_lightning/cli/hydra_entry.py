@@ -58,10 +58,10 @@ def _job(composed: DictConfig) -> float | None:
 def _train(config: dict[str, Any]) -> float | None:
     from dehaze_lightning.distributed import outside
     from dehaze_lightning.distributed.launcher import launch
+    from dehaze_lightning.distributed.placement import check_devices
     from dehaze_lightning.distributed.processes import Failure
     from dehaze_lightning.training.job import join_run, lead
     from dehaze_lightning.training.plan import plan_run
-    from dehaze_lightning.training.runtime import check_devices
     from dehaze_lightning.training.settings import Settings
 
     settings = Settings.parse(config)

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat, NonNe
 
 from dehaze_lightning.config.sections import Section
 from dehaze_lightning.errors import ConfigError, unknown_setting
+from dehaze_lightning.hardware import pick_device
 
 _PRECISION_NAMES = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
 _STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_true", "ddp_find_unused_parameters_false")
@@ -143,8 +144,10 @@ class TrainerSettings(Section):
     def device_count(self) -> int:
         """On each node. On a CPU, a list asks for as many processes as it has entries."""
         if self.devices == "auto":
-            # A cluster's login node may have no GPU. Each cell counts again on the node that it runs on.
-            return max(1, torch.cuda.device_count()) if self.accelerator in ("auto", "gpu", "cuda") else 1
+            try:
+                return torch.cuda.device_count() if pick_device(self.accelerator).type == "cuda" else 1
+            except ConfigError:  # A cluster's login node may have no GPU. Each cell counts again on its own node.
+                return 1
         return len(self.devices) if isinstance(self.devices, list) else self.devices
 
 

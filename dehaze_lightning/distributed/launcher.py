@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from dehaze_lightning.config.trainer_settings import TrainerSettings
-from dehaze_lightning.distributed.placement import Placement, node_number, shared_meeting_place
+from dehaze_lightning.distributed.placement import Placement, check_devices, node_number, shared_meeting_place
 from dehaze_lightning.distributed.processes import Failure, run_processes
 from dehaze_lightning.errors import ConfigError
-from dehaze_lightning.training.runtime import check_devices
 
 
 def launch(

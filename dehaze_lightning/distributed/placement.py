@@ -13,7 +13,8 @@ import torch
 
 from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.distributed.network import interface_variables
-from dehaze_lightning.hardware import usable_cores
+from dehaze_lightning.errors import ConfigError
+from dehaze_lightning.hardware import pick_device, usable_cores
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,13 @@ def shared_meeting_place(config: Mapping[str, Any]) -> Path:
     folder = Path(config["runs_dir"]).expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f".rendezvous-{'-'.join(attempt)}"
+
+
+def check_devices(asked: TrainerSettings) -> None:
+    device = pick_device(asked.accelerator)
+    wanted = max(asked.devices) + 1 if isinstance(asked.devices, list) else asked.device_count()
+    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device.type, wanted)
+    if wanted > present:
+        raise ConfigError(f"trainer.devices={asked.devices}, but this machine has {present} of {device.type}.")
+    if asked.sync_batchnorm and device.type != "cuda" and asked.device_count() * asked.num_nodes > 1:
+        raise ConfigError("trainer.sync_batchnorm needs CUDA: torch cannot synchronise BatchNorm on other devices.")

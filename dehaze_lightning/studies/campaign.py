@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dehaze_lightning.config.specs import foreign_packages
+from dehaze_lightning.distributed.placement import check_devices
 from dehaze_lightning.errors import Damaged
 from dehaze_lightning.studies.labels import cell_labels
 from dehaze_lightning.studies.launchers import Launcher
@@ -12,7 +13,6 @@ from dehaze_lightning.studies.planning import PlannedCell
 from dehaze_lightning.studies.study import STUDY_NAME, Study
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training.run_folder import RunFolder
-from dehaze_lightning.training.runtime import check_devices
 
 
 class Campaign:

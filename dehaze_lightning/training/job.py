@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import typer
 
+from dehaze_lightning.distributed.placement import check_devices
 from dehaze_lightning.distributed.process_group import ALONE, ProcessGroup
 from dehaze_lightning.errors import Pruned, RunError
 from dehaze_lightning.hardware import pick_device
@@ -15,7 +16,6 @@ from dehaze_lightning.terminal import console
 from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo, agents_run_id, showing_tables
 from dehaze_lightning.training.plan import RunPlan, plan_run
 from dehaze_lightning.training.run import assist, execute
-from dehaze_lightning.training.runtime import check_devices
 from dehaze_lightning.training.settings import Settings
 from dehaze_lightning.training.summary import describe_cell, describe_result, validation_psnr
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dehaze_lightning.distributed.placement import check_devices
 from dehaze_lightning.distributed.process_group import ALONE, ProcessGroup
 from dehaze_lightning.terminal import say
 from dehaze_lightning.training import record
@@ -11,7 +12,7 @@ from dehaze_lightning.training.initial_weights import start_from
 from dehaze_lightning.training.loggers.guarded import GuardedLoggers, RunInfo
 from dehaze_lightning.training.plan import RunPlan
 from dehaze_lightning.training.recovery import SavedProgress, saved_progress
-from dehaze_lightning.training.runtime import Runtime, check_devices, choose_runtime
+from dehaze_lightning.training.runtime import Runtime, choose_runtime
 from dehaze_lightning.training.scoring import complete_scores, conclude
 from dehaze_lightning.training.staleness.verdict import describe_changes
 

@@ -9,7 +9,6 @@ import torch
 from lightning.pytorch.plugins import MixedPrecision, Precision
 from torch import Tensor, nn
 
-from dehaze_lightning.config.trainer_settings import TrainerSettings
 from dehaze_lightning.data.module import choose_workers
 from dehaze_lightning.errors import ConfigError
 from dehaze_lightning.hardware import has_native_bf16, pick_device, usable_cores
@@ -42,16 +41,6 @@ class Runtime:
         if self.precision == "32-true":
             return Precision()
         return MixedPrecision("16-mixed" if self.precision == "16-mixed" else "bf16-mixed", self.device)
-
-
-def check_devices(asked: TrainerSettings) -> None:
-    device = pick_device(asked.accelerator)
-    wanted = max(asked.devices) + 1 if isinstance(asked.devices, list) else asked.device_count()
-    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device.type, wanted)
-    if wanted > present:
-        raise ConfigError(f"trainer.devices={asked.devices}, but this machine has {present} of {device.type}.")
-    if asked.sync_batchnorm and device.type != "cuda" and asked.device_count() * asked.num_nodes > 1:
-        raise ConfigError("trainer.sync_batchnorm needs CUDA: torch cannot synchronise BatchNorm on other devices.")
 
 
 def choose_runtime(settings: Settings, network: nn.Module, earlier: Mapping[str, Any] | None, *, steps: int) -> Runtime:

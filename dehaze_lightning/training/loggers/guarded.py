@@ -119,6 +119,7 @@ class GuardedLoggers:
                 try:
                     logger.experiment.finish(exit_code=int(failed))
                 finally:
+                    wandb.run = None  # If it failed to finish, the next run of this process must not try to.
                     wandb.teardown()
 
     def _of_kind(self, kind: type[Logger]) -> list[tuple[str, Any]]:
