@@ -86,7 +86,10 @@ def _largest_difference(network: nn.Module, model: bytes, trials: list[Tensor]) 
 
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(4)
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    # Buffers that are held for reuse add up to ten times the memory that CCDF-gUNet needs.
+    options.enable_mem_reuse = options.enable_mem_pattern = False
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     differences = []
     for batch in trials:
         dehazer = Dehazer(network, device="cpu", tile=max(SMALLEST_TILE, *batch.shape), compile=False)  # whole

@@ -72,11 +72,12 @@ def _reduce_in_turn(graph: ir.Graph, node: ir.Node, before: Shape, after: Shape)
 def _count_padding(graph: ir.Graph, node: ir.Node, before: Shape, after: Shape) -> None:
     """OpenCV 4 counts the padding in an average even when told not to. So it is counted, and then made up for."""
     settings = node.attributes
-    pads, kernel = settings.get_ints("pads", ()), settings.get_ints("kernel_shape", ())
+    pads, kernel, strides = (tuple(settings.get_ints(name, ())) for name in ("pads", "kernel_shape", "strides"))
     if settings.get_int("count_include_pad") or not any(pads) or len(kernel) != 2:
         return
-    pooling = (kernel, settings.get_ints("strides", (1, 1)), pads[:2], bool(settings.get_int("ceil_mode")))
-    inside = F.avg_pool2d(torch.ones(1, 1, *before[2:]), *pooling)
+    inside = F.avg_pool2d(
+        torch.ones(1, 1, *before[2:]), kernel, strides or 1, pads[:2], bool(settings.get_int("ceil_mode"))
+    )
     for axis in (2, 3):  # one line is enough along an axis that has no padding
         inside = inside if pads[axis - 2] else inside.narrow(axis, 0, 1)
     settings.add(ir.AttrInt64("count_include_pad", 1))
