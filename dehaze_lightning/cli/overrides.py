@@ -10,6 +10,8 @@ from hydra.errors import OverrideParseException
 from dehaze_lightning.config.composing import literal, quoted
 from dehaze_lightning.config.paths import PATH_KEYS
 
+_INSTEAD_OF_NULL = {"logger": "csv", **dict.fromkeys(("callbacks", "metrics", "scheduler", "augment"), "none")}
+
 
 def quote_arguments(arguments: Sequence[str]) -> list[str]:
     """Quote the values that Hydra would misread or refuse. Flags go last: Hydra takes only one run of overrides."""
@@ -26,6 +28,8 @@ def quote_arguments(arguments: Sequence[str]) -> list[str]:
 
 def _quote_override(override: str, *, multirun: bool) -> str:
     key, _, value = override.partition("=")
+    if key in _INSTEAD_OF_NULL:  # Hydra refuses null for a group.
+        return f"{key}=" + re.sub(r"(?<![^,])(null|none)(?![^,])", _INSTEAD_OF_NULL[key], value)
     is_path = (
         key.lstrip("+") in PATH_KEYS
     )  # Hydra would read `2024` as a number, `[old]` as a list and `a,b` as a sweep.

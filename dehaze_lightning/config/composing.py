@@ -118,6 +118,10 @@ def explained_config_errors() -> Iterator[None]:
         yield
     except (CompactHydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise ConfigError(_explain(error)) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override"):
+            raise
+        raise ConfigError("A group takes the name of one of its options, and not null or a number.") from error
 
 
 def _explain(error: Exception) -> str:

@@ -22,6 +22,7 @@ def quiet_lightning() -> Iterator[None]:
             warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of torch.
             warnings.filterwarnings("ignore", ".*before `optimizer.step")  # fp16's scaler may skip the first step.
             warnings.filterwarnings("ignore", "Checkpoint directory .* is not empty")  # A resumed run's never is.
+            warnings.filterwarnings("ignore", "Grad strides do not match")  # They differ only on axes of length 1.
             yield
     finally:
         for logger, level in levels.items():

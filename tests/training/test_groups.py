@@ -117,6 +117,11 @@ def test_trainer_arguments_pass_through(pairs, caplog):
     assert "run_training_batch" in caplog.text
 
 
+def test_null_turns_a_group_off(pairs):
+    dehaze(*tiny(pairs, "logger=null", "callbacks=null", "scheduler=null", "trainer.log_every_n_steps=1"))
+    assert column("train/lr") == [0.002] * 4
+
+
 def test_a_fast_dev_run_keeps_nothing(pairs):
     assert "dehazed" in dehaze(*tiny(pairs, "debug=fdr", "logger=wandb")).out
     assert list(Path().iterdir()) == []
@@ -138,6 +143,7 @@ def test_overfitting_sees_one_batch(pairs):
         ("callbacks=early_stopping callbacks.mode=min", "higher val/psnr is better"),
         ("callbacks=early_stopping callbacks.monitor=val_loss", "val_loss, which is not logged"),
         ("scheduler=plateau scheduler.monitor=val/pnsr", "Choose from: val/psnr"),
+        ("loss=null", "the name of one of its options"),
         ("trainer.profiler=simpel", "Lightning refuses trainer.profiler"),
         ("callbacks.early_stopping.patience=2", "needs a _target_"),
         ("callbacks.x._target_=torch.nn.Identity", "not a Lightning Callback"),
