@@ -98,6 +98,13 @@ def read_document(path: Path) -> dict[str, Any] | None:
     return document
 
 
+def read_saved_text(path: Path) -> str:
+    """A file as a spreadsheet saved it. What is valid UTF-8 is taken for that, and only other encodings are guessed."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"]).unicode_markup or ""
+
+
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()

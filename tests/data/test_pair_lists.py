@@ -1,11 +1,15 @@
 """Pairs that a CSV file lists."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from dehaze_lightning.data.test_sets import open_test_sets
 from dehaze_lightning.errors import DataError
+from dehaze_lightning.storage import read_saved_text
 from tests.data.test_layouts import load
 from tests.helpers import dehaze, hazed, photo, save, write_pairs
 
@@ -89,3 +93,12 @@ def test_every_command_takes_a_list():
 def test_a_faulty_list_is_explained(text, message):
     with pytest.raises(DataError, match=message):
         listed(text)
+
+
+@given(st.text(st.characters(categories=["Lo", "Ll", "So"]), min_size=1, max_size=6))
+@example("栋竟倍话栋")
+def test_utf_8_is_never_taken_for_another_encoding(name):
+    text = f"hazy,clear,scene\nhazy/1.png,clear/1.png,{name}\n" + "hazy/2.png,clear/2.png,train\n" * 7
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "pairs.csv")).write_bytes(text.encode())
+        assert read_saved_text(path) == text

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-import charset_normalizer
-
 from dehaze_lightning.data.folders.matches import Match, Matches
 from dehaze_lightning.data.folders.names import ALL_ROLES, folder_role, named_part, words
 from dehaze_lightning.data.folders.public_sets import PublicSet
 from dehaze_lightning.errors import DataError
+from dehaze_lightning.storage import read_saved_text
 
 _SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
@@ -59,7 +58,7 @@ def read_pair_list(path: Path, headings: tuple[str, str] | None, known: PublicSe
 
 def _rows(path: Path, headings: tuple[str, str] | None) -> Iterator[tuple[int, dict[str, str]]]:
     """The cells under the known headings, with their line. Titles above the headings and blank rows are passed over."""
-    text = str(charset_normalizer.from_path(path).best() or "")
+    text = read_saved_text(path)
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:

@@ -13,9 +13,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
-import charset_normalizer
-
 from dehaze_lightning.errors import DataError
+from dehaze_lightning.storage import read_saved_text
 from dehaze_lightning.studies.report.findings import Findings, Row
 from dehaze_lightning.terminal import say
 
@@ -39,7 +38,7 @@ class _Sheet:
     @classmethod
     def read(cls, path: Path, measures: set[str]) -> Self:
         """The headings are on the first line that has a column of methods, whichever separator that takes."""
-        text = str(charset_normalizer.from_path(path).best() or "")
+        text = read_saved_text(path)
         readers = (csv.reader(io.StringIO(text, newline=""), delimiter=each, skipinitialspace=True) for each in ",;\t|")
         try:
             tables = [[[" ".join(cell.split()) for cell in line] for line in reader] for reader in readers]
