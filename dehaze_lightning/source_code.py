@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -33,7 +33,39 @@ def definitions_digest(names: Iterable[str]) -> str | None:
 
 def source_files(names: Iterable[str]) -> list[Path]:
     """The files that hold those definitions."""
-    return sorted({path for path, _ in _reached(names)})
+    return sorted({module.path for module, _ in _reached(names)})
+
+
+def untried_digest(names: Iterable[str], executed: Mapping[str, Collection[int]]) -> str:
+    """A hash of the branches that a trial skipped, with their conditions and all that they use.
+
+    `executed` has the lines that ran, by file. A function that was never called counts only if such a branch uses it.
+    """
+    meanings, used = set(), set()
+    for module, definition in _reached(names):
+        lines = executed.get(str(module.path), ())
+        functions = [node for node in ast.walk(definition) if isinstance(node, ast.FunctionDef)]
+        skipped = [node for each in functions if _ran(each.body, lines) for node in _skipped(each, lines)]
+        called = {node.attr for each in skipped for node in ast.walk(each) if isinstance(node, ast.Attribute)}
+        skipped += [each for each in functions if each.name in called and not _ran(each.body, lines)]
+        meanings |= {ascii(_meaning(node, docstrings=False)) for node in skipped}
+        used |= {f"{module.name}.{name}" for node in skipped for name in _names_used(node)}
+    return digest("\n".join([*sorted(meanings), definitions_digest(used) or ""]).encode())
+
+
+def _ran(statements: Sequence[ast.stmt], lines: Collection[int]) -> bool:
+    return any(line in lines for each in statements for line in range(each.lineno, (each.end_lineno or 0) + 1))
+
+
+def _skipped(function: ast.FunctionDef, lines: Collection[int]) -> Iterator[ast.AST]:
+    """Checks that only raise an error do not count, because they compute nothing."""
+    for node in ast.walk(function):
+        for block in (getattr(node, name, None) for name in ("body", "orelse")):
+            statements = [each for each in block if not _does_nothing(each)] if isinstance(block, list) else []
+            left = [each for each in statements if not _ran([each], lines) and not isinstance(each, ast.Raise)]
+            yield from left
+            if left and isinstance(node, ast.If | ast.While):
+                yield node.test
 
 
 def module_digest(name: str) -> str | None:
@@ -56,7 +88,7 @@ class _Module:
             return ""
 
 
-def _reached(names: Iterable[str]) -> Iterator[tuple[Path, ast.stmt]]:
+def _reached(names: Iterable[str]) -> Iterator[tuple[_Module, ast.stmt]]:
     """Follow each name to the statements that define it, and from those to the names that they use."""
     pending, seen = list(names), set()
     roots = {name.partition(".")[0] for name in pending}
@@ -76,7 +108,7 @@ def _reached(names: Iterable[str]) -> Iterator[tuple[Path, ast.stmt]]:
         pending += [f"{source.removesuffix('*')}{inside}" for source in imported.values() if source.endswith("*")]
         for statement in module.tree.body:
             if _defines(statement, first) or (not inside and _is_definition(statement)):
-                yield module.path, statement
+                yield module, statement
                 pending += [f"{module.name}.{used}" for used in _names_used(statement)]
 
 

@@ -24,6 +24,7 @@ FILES = {
     "lab_helpers.py": '''
 EPSILON = 1e-3
 SHIFT = 0.1
+SOFTNESS = 0.9
 
 
 def squash(x):
@@ -54,7 +55,17 @@ class Net(nn.Module):
         nn.init.zeros_(self.body[2].weight)
 
     def forward(self, hazy):
+        if hazy.ndim != 4:
+            raise ValueError("a batch is needed")
+        if hazy.shape[-1] > 500:
+            hazy = self.soften(hazy)
         return hazy + squash(self.body(hazy))
+
+    def soften(self, hazy):
+        return hazy * lab_helpers.SOFTNESS
+
+    def extra_repr(self):
+        return "a small network"
 
 
 class Charbonnier(nn.Module):
@@ -105,6 +116,10 @@ EDITS = {
     ("Dropout(0.2)", "Dropout(0.3)"): "network",
     ("zeros_(self.body[2].weight)", "zeros_(self.body[2].bias)"): "network",
     ("padding=1", "padding=1, padding_mode='reflect'"): "network",
+    ("> 500", "> 300"): "network",
+    ("SOFTNESS = 0.9", "SOFTNESS = 0.8"): "network",
+    ("a batch is needed", "give a batch"): None,
+    ("a small network", "a tiny network"): None,
     ("EPSILON = 1e-3", "EPSILON = 1e-6"): "loss term l1",
     ("return 0.25", "return 0.3"): "optimiser or scheduler",
     ("SHIFT = 0.1", "SHIFT = 0.15"): "augmentation",

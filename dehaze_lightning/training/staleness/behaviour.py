@@ -1,16 +1,20 @@
 """A record of what each part of a run computes, and comparing two such records.
 
 Source text is a poor guide: a docstring changes it, and an edit to a distant helper does not. So each part is run on
-fixed inputs. The hash of its source decides only for a part that cannot be run, or is not trusted.
+fixed inputs. The hash of its source decides only for what was not run: a branch that those inputs skip, or a
+whole part that fails on them or is not trusted.
 """
 
 import json
 import math
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import torch
@@ -20,7 +24,7 @@ from dehaze_lightning.data.pairs import PairSet
 from dehaze_lightning.errors import DehazeError
 from dehaze_lightning.hardware import describe_hardware
 from dehaze_lightning.randomness import seeded
-from dehaze_lightning.source_code import definitions_digest, package_digest
+from dehaze_lightning.source_code import definitions_digest, package_digest, source_files, untried_digest
 from dehaze_lightning.storage import cache_folder, digest, write_text
 from dehaze_lightning.training.callbacks.own import affecting_result
 from dehaze_lightning.training.identity import versions
@@ -59,10 +63,38 @@ def measure_behaviour(
     measured, memory = {}, {} if memory is None else memory
     for name, part in parts.items():
         if (key := json.dumps([name, part.config, part.probe is None, trust], sort_keys=True)) not in memory:
-            source = definitions_digest(targets(part.own or part.config))
-            memory[key] = {"source": source, "readings": _readings(name, part) if _may_run(part, trust) else {}}
+            memory[key] = _measure(name, part, may_run=_may_run(part, trust))
         measured[name] = memory[key]
     return {"cpu": _cpu(), "lengths": list(lengths), "parts": measured}
+
+
+def _measure(name: str, part: _Part, *, may_run: bool) -> dict[str, Any]:
+    names = list(targets(part.own or part.config))
+    if not (source := definitions_digest(names)) or not may_run:
+        return {"source": source, "readings": _readings(name, part) if may_run else {}}
+    with _noting_lines(source_files(names)) as executed:
+        readings = _readings(name, part)
+    return {"source": source, "readings": readings, "untried": untried_digest(names, executed)}
+
+
+@contextmanager
+def _noting_lines(files: Sequence[Path]) -> Iterator[dict[str, set[int]]]:
+    """Which lines of these files run. A debugger's own tracing is put back afterwards."""
+    executed: dict[str, set[int]] = {str(path): set() for path in files}
+
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if (lines := executed.get(frame.f_code.co_filename)) is None:
+            return None
+        if event == "line":
+            lines.add(frame.f_lineno)
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        yield executed
+    finally:
+        sys.settrace(before)
 
 
 def changed_parts(then: Behaviour, now: Behaviour) -> list[str]:
@@ -73,8 +105,9 @@ def changed_parts(then: Behaviour, now: Behaviour) -> list[str]:
         least = _ON_ANOTHER_CPU if name == _OPTIMISER and then["cpu"] != now["cpu"] and not was_edited else 0
         shared = old["readings"].keys() & new["readings"].keys()
         differs = any(_differ(old["readings"][key], new["readings"][key], least) for key in shared)
-        # Readings that only one side has cannot be compared, so the source decides for them.
-        if differs or (was_edited and (not shared or old["readings"].keys() != new["readings"].keys())):
+        # The readings vouch for an edit only if both sides have the same ones, and the probe ran what was edited.
+        is_comparable = shared and old["readings"].keys() == new["readings"].keys()
+        if differs or (was_edited and not (is_comparable and old.get("untried") == new.get("untried"))):
             changed.append(name)
     return changed
 
