@@ -150,7 +150,7 @@ class DehazeModule(LightningModule):
                 if "weight_decay" in fresh:
                     group["weight_decay"] = self.schedule.weight_decay(step, fresh["weight_decay"])
         self.modes.advance(step / self.schedule.steps, freeze_batch_norm=self.schedule.batch_norm_frozen(step))
-        self._rate = float(groups[0]["lr"])
+        self._step_at_start, self._rate = step, float(groups[0]["lr"])
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
         batch = as_batch(batch)
@@ -166,7 +166,8 @@ class DehazeModule(LightningModule):
         total = sum(self.objective.weights[name] * value for name, value in terms.items())
         losses = {"train/loss": total} | {f"train/{name}": value for name, value in terms.items()}
         self.running.add(losses, len(hazy) * self.trainer.world_size)
-        self._log_values(self._training_values() | self._position(self.global_step + 1), torch.device("cpu"))
+        # `self.log` is slow beside a small network's step, so the other values wait until a row is due.
+        self._log_values({"train/loss": self.running.means()["train/loss"]} | self._position(self.global_step + 1))
         return {"loss": loss, "terms": terms}
 
     @torch.no_grad()
@@ -178,11 +179,16 @@ class DehazeModule(LightningModule):
         return batch.clear.index_put((rows,), self.teacher(batch.hazy[rows]).float().clamp(0, 1))
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        step, every = self.global_step, self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        step = self.global_step
         super().optimizer_step(*args, **kwargs)
         if self.average is not None:
             optimisation.move_average(self.average, self.network, self.schedule.ema_decay(step))
-        if every and (step + 1) % every == 0:
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        trainer: Any = self.trainer
+        is_row = trainer.log_every_n_steps and self.global_step % trainer.log_every_n_steps == 0
+        if self.global_step > self._step_at_start and (is_row or trainer.should_stop or trainer.fast_dev_run):
+            self._log_values({name: value for name, value in self._training_values().items() if name != "train/loss"})
             self.running.sums.clear()
 
     def on_train_end(self) -> None:
@@ -225,8 +231,8 @@ class DehazeModule(LightningModule):
             for config in self.trainer.lr_scheduler_configs:
                 if isinstance(config.scheduler, ReduceLROnPlateau) and config.monitor:
                     optimisation.step_on_plateau(config.scheduler, config.monitor, values)
-            # A validation's row also has the steps since the last row, unless Lightning has just logged them.
-            values |= ({} if self.trainer.should_stop else self._training_values()) | self._position(self.global_step)
+            # A validation's row also has the steps since the last row, if there were any.
+            values |= self._training_values() | self._position(self.global_step)
             self.running = RunningMeans()
         self._log_values(values, self.device, sync_dist=True)
 
@@ -241,9 +247,11 @@ class DehazeModule(LightningModule):
         """Lightning would file the tenth step under 9. It takes a value named `step` as the position instead."""
         return {"step": step, "epoch": self.current_epoch}
 
-    def _log_values(self, values: Mapping[str, float], device: torch.device, **options: Any) -> None:
-        dtype = torch.float32 if device.type == "mps" else torch.float64
-        for name, value in zip(values, torch.tensor(list(values.values()), dtype=dtype, device=device), strict=True):
+    def _log_values(self, values: Mapping[str, float], device: torch.device | None = None, **options: Any) -> None:
+        dtype = torch.float32 if device and device.type == "mps" else torch.float64
+        for name, value in zip(
+            values, torch.tensor(list(values.values()), dtype=dtype, device=device or "cpu"), strict=True
+        ):
             self.log(name, value, prog_bar=name in ("train/loss", "val/psnr"), batch_size=1, **options)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ class ExactSteps(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
         # Lightning does not save the random generators, which dropout and users' callbacks draw from.
-        seed_generators(text_seed(self.seed, trainer.fit_loop.total_batch_idx, trainer.global_rank))
+        seed_generators(text_seed(self.seed, trainer.fit_loop.total_batch_idx, trainer.global_rank), pl_module.device)
         # It also counts one step too many after resuming at a validation, which would shift the logged rows.
         trainer.fit_loop.epoch_loop._batches_that_stepped = trainer.global_step
 
