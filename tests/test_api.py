@@ -22,7 +22,9 @@ from dehaze_lightning.data.epochs import BatchOrder
 from tests.helpers import photo, table, write_pairs
 from tests.training.parts import OwnNetwork
 
-pytestmark = pytest.mark.filterwarnings("ignore::lightning.pytorch.utilities.warnings.PossibleUserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::UserWarning", "ignore:.*LeafSpec"
+)  # Its advice on workers and on checkpoint folders.
 
 
 def trainer(**options):

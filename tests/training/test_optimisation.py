@@ -11,7 +11,9 @@ from tests.training.parts import SABOTEUR
 
 
 @pytest.mark.parametrize(("precision", "dtype"), [("bf16-mixed", torch.bfloat16), ("16-mixed", torch.float16)])
-def test_mixed_precision_is_real_and_scores_are_fp32(pairs, precision, dtype):
+def test_mixed_precision_is_real_and_scores_are_fp32(pairs, monkeypatch, precision, dtype):
+    # The probe for staleness runs a copy of the network in fp64, and is no part of training.
+    monkeypatch.setattr("dehaze_lightning.training.record.measure_behaviour", lambda *args, **kwargs: {})
     seen = set()
 
     def watch(module, inputs, output):
